@@ -1,0 +1,1 @@
+"""A genetic search for a network's lags, hidden units and regularisation."""
