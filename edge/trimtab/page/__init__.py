@@ -1,0 +1,1 @@
+"""The status page, and the markup and charts that it shares with the reports."""
