@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 # A tag name that would run, load or break something if any page took it for markup.
-MARKUP = """<img src=x onerror="document.title='broken'"></td></svg><script>document.title='broken'</script>&amp;'"""
+MARKUP = """<img src=x onerror="document.title=1"></td></svg><script>document.title=1</script>&amp;'"""
 
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 

@@ -45,7 +45,7 @@ def render(content: Content) -> str:
 
 
 def tag(name: str, /, *children: Content, **attributes: str | float | None) -> Html:
-    """`class_` becomes `class` and `aria_label` becomes `aria-label`. An attribute that is None is left out."""
+    """`class_` becomes `class`, `aria_label` becomes `aria-label`, and None leaves an attribute out."""
     written = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
         for key, value in attributes.items()
