@@ -1,4 +1,4 @@
-"""A simulated cement kiln, whose lab value is the free lime in its clinker. It is plausible, not a real plant.
+"""A simulated cement kiln, whose lab value is the free lime in its clinker. It is not a real plant.
 
 Operators move feed and fuel, while the fuel's heat value, the meal's chemistry and its fineness wander.
 Together they set the burning zone's temperature, which no instrument shows directly, and the clinker that
