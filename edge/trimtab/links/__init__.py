@@ -1,0 +1,1 @@
+"""Links to the plant: OPC UA servers, MQTT brokers and Sparkplug B."""

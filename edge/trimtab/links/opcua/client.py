@@ -1,0 +1,155 @@
+"""One attempt at a session with an OPC UA server. A client is never used again after a fault.
+
+asyncua's own reconnection can report "connected" while it delivers another tag's value, so it stays off.
+"""
+
+import asyncio
+import contextlib
+import logging
+import socket
+
+import asyncua
+from asyncua import ua
+from asyncua.crypto import security_policies
+
+from trimtab.errors import SiteError
+from trimtab.links.certificates import application_uri, expiry, read_certificate, read_key_pair
+from trimtab.links.network import describe_network_fault, discard_unsent
+from trimtab.links.settings import OpcUaSettings
+from trimtab.times import SECOND
+
+# asyncua logs every failed attempt, and whole requests (logins too) at debug level. The link does the logging.
+logging.getLogger("asyncua.client").setLevel(logging.CRITICAL + 1)
+logging.getLogger("asyncua.uaprotocol").setLevel(logging.CRITICAL + 1)
+
+SESSION_TIMEOUT = 30 * SECOND  # small PLCs have few sessions, and must get an abandoned one back soon
+
+_CHECK_LOGIN = "check `username` and `password`"
+_TRUST_US = "add this gateway's certificate to its trusted clients, and check `server_certificate`"
+_REMEDIES = {
+    "BadUserAccessDenied": _CHECK_LOGIN,
+    "BadIdentityTokenRejected": _CHECK_LOGIN,
+    "BadIdentityTokenInvalid": _CHECK_LOGIN,
+    "BadSecurityChecksFailed": _TRUST_US,
+    "BadCertificateUntrusted": _TRUST_US,
+    "BadCertificateInvalid": _TRUST_US,
+    "BadCertificateTimeInvalid": "check its clock, and the dates of this gateway's certificate",
+    "BadSecurityPolicyRejected": "check `security` and `policy`",
+    "BadSecurityModeRejected": "check `security` and `policy`",
+}
+
+
+def status_name(error: ua.UaStatusCodeError) -> str:
+    return str(ua.StatusCode(error.code).name)
+
+
+def is_refused_login(error: Exception) -> bool:
+    return isinstance(error, ua.UaStatusCodeError) and status_name(error) in _REMEDIES
+
+
+def describe_fault(error: Exception, settings: OpcUaSettings) -> str:
+    if isinstance(error, ua.UaStatusCodeError):
+        name = status_name(error)
+        return f"the server answered {name}" + (f"; {_REMEDIES[name]}" if name in _REMEDIES else "")
+    if isinstance(error, ua.UaError) and str(error).startswith("No matching endpoints"):
+        return "the server does not offer this kind of connection; check `security` and `policy`"
+    return describe_network_fault(error, settings.timeout)
+
+
+class Identity:
+    """The secrets and certificates that the settings name, read once."""
+
+    def __init__(self, settings: OpcUaSettings) -> None:
+        self.password = settings.password.read() if settings.password else None
+        self.uri = f"urn:{socket.gethostname()}:trimtab"
+        self.expiries: dict[str, int] = {}
+        self._settings = settings
+        self._keys = None
+        if settings.certificate and settings.private_key and settings.server_certificate:
+            certificate, key = read_key_pair(settings.certificate, settings.private_key)
+            server = read_certificate(settings.server_certificate)
+            if not (uri := application_uri(certificate)):
+                raise SiteError(
+                    f"{settings.certificate}: OPC UA needs a URI among a certificate's alternative names; "
+                    "`trimtab certificate` makes one that has it"
+                )
+            self.uri, self._keys = uri, (server, certificate, key)
+            self.expiries = {
+                f"this gateway's certificate {settings.certificate.name}": expiry(certificate),
+                f"the server's certificate {settings.server_certificate.name}": expiry(server),
+            }
+
+    def policy(self) -> security_policies.SecurityPolicy:
+        """Encrypts to the named server certificate, so that no other server can even answer."""
+        if self._keys is None:
+            return security_policies.SecurityPolicyNone()
+        kind = getattr(security_policies, f"SecurityPolicy{self._settings.policy}")
+        policy: security_policies.SecurityPolicy = kind(*self._keys, ua.MessageSecurityMode.SignAndEncrypt)
+        return policy
+
+
+class Client(asyncua.Client):
+    def __init__(self, settings: OpcUaSettings, identity: Identity) -> None:
+        super().__init__(settings.url, timeout=settings.timeout / SECOND)
+        self.name = self.description = "trimtab"
+        self.product_uri = "urn:trimtab"
+        self.application_uri = identity.uri
+        self.session_timeout = max(SESSION_TIMEOUT, 2 * settings.timeout)
+        self.security_policy = identity.policy()
+        self.uaclient.set_security(self.security_policy)
+        self._settings = settings
+        self._username, self._password = settings.username, identity.password
+        self.token: ua.NodeId | None = None  # set while the server may hold a session of ours
+
+    async def open(self, predecessor: "Client | None" = None) -> None:
+        await self.connect_socket()
+        await self.send_hello()
+        try:
+            await self.open_secure_channel()
+        except (ConnectionError, TimeoutError) as error:
+            # Many servers hang up, or say nothing, on a handshake that they cannot decrypt or do not trust.
+            remedy = _TRUST_US if self._settings.encrypted else "check `security`"
+            cause = describe_fault(error, self._settings)
+            raise ConnectionError(f"the server opened no channel ({cause}); {remedy}") from None
+        if not (predecessor and predecessor.token and await self._take_over(predecessor)):
+            await self.create_session()
+            self.token = self.uaclient.session.authentication_token
+            await self.activate_session(self._username, self._password)
+        self._start_renew_loop()
+
+    async def _take_over(self, predecessor: "Client") -> bool:
+        """Reuses the session that a broken connection left (Part 4, 6.7), so that none pile up."""
+        assert predecessor.token
+        self.uaclient.session.restore_authentication_token(predecessor.token)
+        self._server_nonce, self._policy_ids = predecessor._server_nonce, predecessor._policy_ids
+        pinned = self.security_policy.peer_certificate
+        self.security_policy.peer_certificate = predecessor.security_policy.peer_certificate
+        # Forgotten before the attempt: a server that hangs up on an unknown token must not see it for ever.
+        token, predecessor.token = predecessor.token, None
+        try:
+            await self.activate_session(self._username, self._password)
+        except ua.UaStatusCodeError:
+            self.uaclient.session.reset_authentication_token()
+            self.security_policy.peer_certificate = pinned
+            return False
+        self.token = token
+        return True
+
+    async def close(self) -> None:
+        """Gives the session back, if the server still answers."""
+        try:
+            with contextlib.suppress(ua.UaError, OSError):
+                async with asyncio.timeout(1):
+                    if self.token:
+                        await self.close_session()
+                        self.token = None
+                    await self.close_secure_channel()
+        finally:
+            self.abort()
+
+    def abort(self) -> None:
+        if self._renew_channel_task:
+            self._renew_channel_task.cancel()
+        if self.uaclient.protocol and (transport := self.uaclient.protocol.transport):
+            discard_unsent(transport.get_extra_info("socket"))
+            transport.abort()

@@ -1,0 +1,1 @@
+"""Sparkplug B, in and out, over the MQTT link."""
