@@ -59,7 +59,7 @@ def evolve(
     evaluate: Callable[[Design, int], Trial[Model]],
     *,
     seed: int = 0,
-    effort: Effort = Effort(),  # noqa: B008 (it is frozen)
+    effort: Effort = Effort(),
     map_over: Map = map,
     on_generation: Callable[[], object] = lambda: None,
 ) -> Result[Model]:
