@@ -72,6 +72,11 @@ def percent(share: float | None, decimals: int = 0) -> str:
     return DASH if share is None or not math.isfinite(share) else f"{share:z.{decimals}%}"
 
 
+def shown_time(iso_time: str | None) -> str:
+    """`2026-03-01T14:00:00Z` as `2026-03-01 14:00:00`."""
+    return iso_time[:19].replace("T", " ") if iso_time else DASH
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
@@ -121,6 +126,19 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell | Figures]]) -> H
 def facts(values: Mapping[str, Cell], class_: str = "facts") -> Html:
     pairs = [tag("div", tag("dt", label), tag("dd", _shown(value))) for label, value in values.items()]
     return tag("dl", pairs, class_=class_)
+
+
+def tiles(values: Mapping[str, tuple[Content, Content]]) -> Html:
+    """Under each label, a large figure and a small remark."""
+    cells = {label: tag("span", large, tag("small", small)) for label, (large, small) in values.items()}
+    return facts(cells, "tiles")
+
+
+def meter(start: float, end: float, pointer: float | None = None, level: Level = "ok") -> Html:
+    """A small bar. Places are shares of its width."""
+    bar = tag("i", style=f"left:{start:.1%};width:{end - start:.1%}")
+    mark = None if pointer is None else tag("b", style=f"left:{min(max(pointer, 0), 1):.1%}")
+    return tag("span", bar, mark, class_=f"meter {level}")
 
 
 def bullets(lines: Iterable[Content]) -> Html | None:

@@ -1,0 +1,36 @@
+"""A sensor's trend, with its band and its labs."""
+
+import numpy as np
+
+from trimtab.arrays import Floats, Ints, Mask
+from trimtab.page.chart import Chart, padded_range
+
+GOOD = 192
+_LONG_GAP = 10  # usual intervals between scans
+
+
+def trend_chart(
+    times: Ints,
+    value: Floats,
+    low: Floats,
+    high: Floats,
+    quality: Ints,
+    lab_times: Ints,
+    lab_values: Floats,
+    quarantined: Mask,
+) -> Chart:
+    """A quarantined lab does not stretch the scale: it is drawn on the edge."""
+    steps = np.diff(times)
+    gaps = np.flatnonzero(steps > _LONG_GAP * np.median(steps)) + 1 if len(steps) else []
+    doubtful = np.where(quality == GOOD, np.nan, value)
+    # No line is drawn across a time when nothing was published.
+    times = np.insert(times, gaps, times[gaps])
+    value, low, high, doubtful = (np.insert(each, gaps, np.nan) for each in (value, low, high, doubtful))
+    chart = Chart(
+        time=True, height=280, y_range=padded_range([value, low, high, lab_values[~quarantined]], 0)
+    )
+    chart.band(times, low, high, "90% band").line(times, value, "Prediction")
+    chart.line(times, doubtful, "Uncertain", "warn").dots(
+        lab_times[~quarantined], lab_values[~quarantined], "Lab"
+    )
+    return chart.dots(lab_times[quarantined], lab_values[quarantined], "Quarantined lab", "alarm")

@@ -1,0 +1,56 @@
+"""Labs sorted into classes by their value: rare and common, or either side of a limit."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trimtab.arrays import Floats, Ints, Mask
+from trimtab_training.report.limit import Tolerance
+
+RARE_SHARE = 0.1  # at each end
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Counts of labs. "Above" includes the threshold itself."""
+
+    above_called_above: int
+    above_called_below: int
+    below_called_above: int
+    below_called_below: int
+    balanced_accuracy: float
+
+
+def rarity_limits(training_values: Floats) -> tuple[float, float]:
+    low, high = np.quantile(training_values, [RARE_SHARE, 1 - RARE_SHARE])
+    return float(low), float(high)
+
+
+def by_rarity(values: Floats, limits: tuple[float, float]) -> dict[str, Mask]:
+    low, high = values < limits[0], values > limits[1]
+    return {"rare_low": low, "common": ~low & ~high, "rare_high": high}
+
+
+def _any_near(marked: Mask, times: Ints, tolerance: Tolerance) -> Mask:
+    if tolerance.duration:
+        reach = min(tolerance.duration, int(np.ptp(times)) if len(times) else 0)
+        first = np.searchsorted(times, times - reach)
+        end = np.searchsorted(times, times + reach, side="right")
+    else:
+        rows, reach = np.arange(len(times)), min(tolerance.labs, len(times))
+        first, end = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, len(times))
+    counts = np.append(0, np.cumsum(marked))
+    return np.asarray(counts[end] > counts[first])
+
+
+def confusion(
+    times: Ints, measured: Floats, predicted: Floats, threshold: float, tolerance: Tolerance | None = None
+) -> Confusion:
+    """Labs are in time order. With a tolerance, a lab is called rightly if any prediction near it calls it so."""
+    above, called_above, near = measured >= threshold, predicted >= threshold, tolerance or Tolerance()
+    caught = int((above & _any_near(called_above, times, near)).sum())
+    cleared = int((~above & _any_near(~called_above, times, near)).sum())
+    high, low = int(above.sum()), int((~above).sum())
+    accuracy = (caught / high + cleared / low) / 2 if high and low else math.nan
+    return Confusion(caught, high - caught, low - cleared, cleared, accuracy)

@@ -1,0 +1,133 @@
+"""What a report is made from, whether a backtest or a running site produced it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from trimtab.arrays import Floats, Ints, Mask
+from trimtab_training.record import LabTable, TagTable
+from trimtab_training.report.baselines import baselines
+
+
+@dataclass(frozen=True)
+class Scans:
+    """What the sensor published. Value, low and high are NaN where the quality is bad."""
+
+    times: Ints
+    value: Floats
+    low: Floats
+    high: Floats
+    quality: Ints
+    member: Ints  # a place in `member_ids`, or -1
+    member_ids: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    low: float  # the training range
+    high: float
+    dead_time: int
+    smoothing: int
+    importance: float  # a share; the inputs' shares add up to one
+    direction: float  # positive where the lab value rises with the input
+
+
+@dataclass(frozen=True)
+class LabHistory:
+    """Every lab, with the tags at its sample time. Those sampled after `start` are the test."""
+
+    labs: LabTable
+    tag_names: Sequence[str]
+    tags: Floats  # (labs, tags); NaN where unknown
+    start: int
+
+    @property
+    def training(self) -> Mask:
+        return self.labs.result_times <= self.start
+
+    @property
+    def tested(self) -> Mask:
+        return self.labs.sample_times > self.start
+
+    @cached_property
+    def baselines(self) -> dict[str, Floats]:
+        """Those that give a value at nearly every tested lab."""
+        found = baselines(self.labs, self.tags, self.training)
+        return {name: values for name, values in found.items() if np.isfinite(values[self.tested]).any()}
+
+    def comparable(self, *predictions: Floats) -> Ints:
+        """The tested labs at which these methods and all baselines gave a value, in order of sample time."""
+        given = np.isfinite([*predictions, *self.baselines.values()]).all(axis=0)
+        rows = np.flatnonzero(self.tested & given)
+        return rows[np.argsort(self.labs.sample_times[rows], kind="stable")]
+
+    def errors(self, predicted: Floats, rows: Ints) -> Floats:
+        return predicted[rows] - self.labs.values[rows]
+
+    def best_baseline(self, rows: Ints) -> str | None:
+        total = {name: np.abs(self.errors(values, rows)).sum() for name, values in self.baselines.items()}
+        return min(total, key=total.__getitem__, default=None)
+
+
+@dataclass(frozen=True)
+class Retraining:
+    """A backtest's predictions at the labs, both ways. `Evidence.predicted` is the one that is `enabled`."""
+
+    enabled: bool
+    with_it: Floats
+    without_it: Floats
+
+
+@dataclass(frozen=True)
+class Evidence:
+    target: str
+    strategy: str
+    model: str
+    history: LabHistory
+    predicted: Floats  # (labs,): as published at each sample time, NaN where nothing was
+    low: Floats
+    high: Floats
+    quarantined: Mask  # (labs,)
+    scans: Scans
+    inputs: Sequence[Input]
+    retraining: Retraining | None = None
+    events: Sequence[tuple[int, str, str]] = ()  # time, kind, text
+    setting: Mapping[str, str] = field(default_factory=dict)  # what was run, in words
+
+    @cached_property
+    def scored(self) -> Ints:
+        return self.history.comparable(self.predicted)
+
+    @property
+    def errors(self) -> Floats:
+        return self.history.errors(self.predicted, self.scored)
+
+    @property
+    def measured(self) -> Floats:
+        return self.history.labs.values[self.scored]
+
+    @property
+    def sample_times(self) -> Ints:
+        return self.history.labs.sample_times[self.scored]
+
+    @property
+    def inside_band(self) -> Mask:
+        return (self.low[self.scored] <= self.measured) & (self.measured <= self.high[self.scored])
+
+
+def at_or_before(times: Ints, values: Floats, moments: Ints) -> Floats:
+    return np.append(np.nan, values)[np.searchsorted(times, moments, side="right")]
+
+
+def tags_at(tags: TagTable, moments: Ints) -> Floats:
+    """Each tag's latest good value at each moment."""
+    found = np.empty((len(moments), len(tags.names)))
+    rows = np.searchsorted(tags.times, moments, side="right") - 1
+    found[:] = np.where(rows[:, None] >= 0, tags.values[rows], np.nan)
+    for place in np.flatnonzero(~np.isfinite(found[rows >= 0]).all(axis=0)):
+        good = np.isfinite(tags.values[:, place])
+        found[:, place] = at_or_before(tags.times[good], tags.values[good, place], moments)
+    return found

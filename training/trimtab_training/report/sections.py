@@ -1,0 +1,263 @@
+"""report.html: the verdict, and then what it rests on."""
+
+import shlex
+from collections.abc import Sequence
+
+from trimtab.page.markup import (
+    Content,
+    Figures,
+    Html,
+    Level,
+    banner,
+    bullets,
+    counted,
+    document,
+    facts,
+    figure,
+    meter,
+    number,
+    percent,
+    section,
+    shown_time,
+    table,
+    tag,
+    tiles,
+)
+from trimtab_training.report import plots, tables
+from trimtab_training.report.baselines import NAMES
+from trimtab_training.report.evidence import Evidence
+from trimtab_training.report.summary import Summary
+
+_LEVELS: dict[str, Level] = {"deploy": "ok", "shadow first": "warn", "do not deploy": "alarm"}
+_MOST_NOTES = 60
+
+
+def _aside(*text: Content) -> Html:
+    return tag("p", text, class_="muted")
+
+
+def _verdict(summary: Summary) -> Content:
+    verdict, warnings = summary["verdict"], summary["warnings"]
+    return [
+        banner(
+            verdict.capitalize(), [tag("p", reason) for reason in summary["reasons"]], level=_LEVELS[verdict]
+        ),
+        banner("Look into this first", bullets(warnings), level="warn") if warnings else None,
+    ]
+
+
+def _headline_figures(summary: Summary) -> Html:
+    best = summary["best_baseline"]
+    return tiles(
+        {
+            "Mean error": (number(summary["mae"], 3), f"on {counted(summary['labs']['scored'], 'lab')}"),
+            "Best baseline's error": (
+                number(summary["baselines"][best]["mae"] if best else None, 3),
+                NAMES[best].lower() if best else "",
+            ),
+            "Labs inside the band": (percent(summary["band_coverage"]), "the aim is 90%"),
+            "Scans of good quality": (percent(summary["quality"]["good"], 1), f"of {summary['scans']:,}"),
+        }
+    )
+
+
+def _trend(evidence: Evidence) -> Html:
+    close_up = None
+    if len(evidence.scored) > 2 * plots.CLOSE_UP_LABS:
+        since = int(evidence.sample_times[-plots.CLOSE_UP_LABS])
+        close_up = figure(plots.trend(evidence, since), f"The last {plots.CLOSE_UP_LABS} labs, close up.")
+    caption = "The prediction as it was published, and each lab at its sample time. Times are UTC."
+    return section("Trend", figure(plots.trend(evidence), caption), close_up)
+
+
+def _scatter(evidence: Evidence, best: str | None) -> Html:
+    figures = [figure(plots.scatter(evidence, evidence.predicted, "main"), "This sensor.")]
+    if best:
+        rival = plots.scatter(evidence, evidence.history.baselines[best], "muted")
+        figures.append(figure(rival, f"The best baseline: {NAMES[best].lower()}."))
+    return section(
+        "Predicted against measured",
+        _aside(
+            "A trend flatters any model; this does not. A perfect sensor's dots would lie on the diagonal."
+        ),
+        tag("div", figures, class_="columns"),
+    )
+
+
+def _errors(evidence: Evidence, best: str | None) -> Html:
+    window = counted(plots.window_labs(len(evidence.scored)), "lab")
+    return section(
+        "Error over time",
+        figure(plots.errors_over_time(evidence), f"Each lab's error, and its mean over {window}."),
+        figure(
+            plots.error_size_over_time(evidence, best), f"The size of the error, as a mean over {window}."
+        ),
+    )
+
+
+def _ranges(summary: Summary) -> Html:
+    return section(
+        "Error by operating range",
+        table(*tables.ranges_table(summary)),
+        _aside("Bias is the prediction less the lab. Each range holds about as many labs as the next."),
+        table(*tables.rarity_table(summary)),
+        _aside("Rare values are those in the lowest and the highest tenth of the training labs."),
+    )
+
+
+def confusion_matrices(calls: dict[str, Summary], threshold: Summary) -> Html:
+    """`calls` has each method's matrices under its name."""
+    matrices = [
+        tag(
+            "figure",
+            tag("h3", f"{name}{ending}"),
+            table(*tables.confusion_table(matrix, threshold["value"])),
+            tag("figcaption", "Balanced accuracy: ", tag("b", number(matrix["balanced_accuracy"], 2))),
+        )
+        for name, theirs in calls.items()
+        for ending, matrix in tables.confusions(theirs, threshold["tolerance"]).items()
+    ]
+    return section(
+        f"Calling labs at or above {threshold['value']:g}",
+        _aside("Balanced accuracy is the mean of the two rows' shares of right calls. Guessing gives 0.50."),
+        tag("div", matrices, class_="columns"),
+    )
+
+
+def _threshold(summary: Summary) -> Html | None:
+    if not (threshold := summary["threshold"]):
+        return None
+    rival = {NAMES[summary["best_baseline"]]: threshold["baseline"]} if threshold["baseline"] else {}
+    return confusion_matrices({"This sensor": threshold["sensor"]} | rival, threshold)
+
+
+def _baselines(summary: Summary) -> Html:
+    return section(
+        "Against the simple baselines",
+        table(*tables.methods_table(summary)),
+        tag("p", tables.retraining_sentence(summary)),
+        _aside(
+            "Mean error is the mean absolute error; gain is how much of a method's error the sensor saves. All are "
+            "scored on the same labs, and know a lab only from its result time. The baselines' settings come from "
+            "the training period. The last row has no tags but is tuned on the answers: it shows what can be "
+            "had without them. Intervals allow for errors that are correlated in time."
+        ),
+    )
+
+
+def _band(evidence: Evidence, summary: Summary) -> Html:
+    quality = ", ".join(f"{percent(share, 1)} {name}" for name, share in summary["quality"].items())
+    return section(
+        "Band and quality",
+        tag(
+            "p",
+            f"{percent(summary['band_coverage'], 1)} of labs fell inside the 90% band, which was "
+            f"{number(summary['band_width'], 3)} wide on average. Scans were {quality}.",
+        ),
+        figure(
+            plots.coverage_over_time(evidence),
+            f"The share inside the band, over {counted(plots.window_labs(len(evidence.scored)), 'lab')}.",
+        ),
+    )
+
+
+def _effect(each: Summary) -> str:
+    if not each["importance"] or not each["direction"]:
+        return "none"
+    return "▲ raises it" if each["direction"] > 0 else "▼ lowers it"
+
+
+def _inputs(summary: Summary) -> Html | None:
+    if not (inputs := summary["inputs"]):
+        return None
+    greatest = inputs[0]["importance"] or 1
+    rows = [
+        (
+            tag("span", each["name"], " ", tag("span", "lab copy?", class_="flag warn"))
+            if each["name"] in summary["lab_copies"]
+            else each["name"],
+            Figures(percent(each["importance"])),
+            meter(0, each["importance"] / greatest),
+            _effect(each),
+            Figures(each["dead_time"]),
+            Figures(each["smoothing"]),
+            Figures(f"{number(each['low'])} to {number(each['high'])}"),
+        )
+        for each in inputs
+    ]
+    return section(
+        "Inputs",
+        table(["Input", "Importance", "", "More of it", "Dead time", "Smoothing", "Training range"], rows),
+        tag(
+            "p",
+            "Check these against what you know of the process: history under closed-loop control can teach an "
+            "effect with the wrong sign. To leave an input out, train again with ",
+            tag("code", f"--drop {shlex.quote(inputs[-1]['name'])}"),
+            ". To fix a dead time, add ",
+            tag("code", f"--dead-time {shlex.quote(inputs[0]['name'] + '=30min')}"),
+            ".",
+        ),
+    )
+
+
+def _members(evidence: Evidence) -> Html | None:
+    if not (evidence.scans.member >= 0).any():
+        return None
+    caption = "The member with most weight. An old one returns when the plant behaves as it did before."
+    return section("Active member", figure(plots.members_over_time(evidence), caption))
+
+
+def notes_section(notes: Sequence[str]) -> Html | None:
+    rest = (
+        [f"And {len(notes) - _MOST_NOTES:,} more: see trimtab inspect."] if len(notes) > _MOST_NOTES else []
+    )
+    return section("How the files were read", bullets([*notes[:_MOST_NOTES], *rest])) if notes else None
+
+
+def _record(evidence: Evidence, summary: Summary) -> Html:
+    labs = summary["labs"]
+    events = ", ".join(f"{kind.replace('_', ' ')}: {count:,}" for kind, count in summary["events"].items())
+    return section(
+        "What was judged",
+        facts(
+            {
+                **evidence.setting,
+                "Strategy": summary["strategy"],
+                "Model": summary["model"],
+                "Labs before the period": labs["training"],
+                "Labs scored": f"{labs['scored']:,}, with {labs['quarantined']:,} that the sensor quarantined",
+                "Labs with no prediction": labs["withheld"],
+                "Events": events or "none",
+                "Made by": f"trimtab {summary['version']}",
+            }
+        ),
+        tag("div", [tag("span", line) for line in ("Reviewed by", "Signature", "Date")], class_="signatures"),
+    )
+
+
+def report_html(title: str, evidence: Evidence, summary: Summary, notes: Sequence[str] = ()) -> str:
+    best, period = summary["best_baseline"], summary["period"]
+    span = f"{shown_time(period['from'])} to {shown_time(period['to'])} UTC"
+    any_scans = len(evidence.scans.times) > 0
+    scores = any_scans and len(evidence.scored) > 0
+    return document(
+        title,
+        tag("header", tag("h1", title), _aside(span)),
+        _verdict(summary),
+        _headline_figures(summary) if scores else None,
+        _trend(evidence) if any_scans else None,
+        [
+            _scatter(evidence, best),
+            _errors(evidence, best),
+            _ranges(summary),
+            _threshold(summary),
+            _baselines(summary),
+            _band(evidence, summary),
+        ]
+        if scores
+        else None,
+        _members(evidence),
+        _inputs(summary),
+        notes_section(notes),
+        _record(evidence, summary),
+    )
