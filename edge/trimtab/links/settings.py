@@ -7,27 +7,12 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, model_validator
 
 from trimtab.errors import SiteError
 from trimtab.links.addresses import check_node, check_sparkplug_name, check_sparkplug_path, check_topic
-from trimtab.times import SECOND, parse_duration
-
-
-def _beside_site_file(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", ".")) / path
-
-
-def _duration(text: object) -> int:
-    return parse_duration(str(text))
+from trimtab.site.fields import Duration, Port, Section, SitePath
+from trimtab.times import SECOND
 
 
 def is_loopback(host: str) -> bool:
@@ -52,8 +37,6 @@ def _check_host(host: str) -> str:
     return host
 
 
-SitePath = Annotated[Path, AfterValidator(_beside_site_file)]
-Duration = Annotated[int, BeforeValidator(_duration, json_schema_input_type=str)]
 NodeText = Annotated[str, AfterValidator(check_node)]
 TopicText = Annotated[str, AfterValidator(check_topic)]
 SparkplugPath = Annotated[str, AfterValidator(check_sparkplug_path)]
@@ -70,14 +53,7 @@ class SparkplugSource(NamedTuple):
     metric: str
 
 
-class Entry(BaseModel):
-    # An error never repeats its input, which may be a password typed in the wrong place.
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True
-    )
-
-
-class Secret(Entry):
+class Secret(Section):
     """Where a secret is kept. The secret itself is never part of the settings."""
 
     file: SitePath | None = None
@@ -108,7 +84,7 @@ class Secret(Entry):
             raise SiteError(f"{self.path}: cannot read this secret; save it as UTF-8 text") from None
 
 
-class LinkSettings(Entry):
+class LinkSettings(Section):
     username: str | None = None
     """The login name."""
     password: Secret | None = None
@@ -119,7 +95,7 @@ class LinkSettings(Entry):
     """This gateway's own certificate."""
     private_key: Secret | None = None
     """That certificate's key, in PEM form: {file: PATH} or {credential: NAME}."""
-    timeout: Duration = Field(3 * SECOND, ge=SECOND // 2, json_schema_extra={"default": "3s"})
+    timeout: Duration = Field(3 * SECOND, json_schema_extra={"default": "3s"})
     """A peer that is silent for this long counts as lost."""
 
     @property
@@ -140,7 +116,7 @@ class LinkSettings(Entry):
         return self
 
 
-class SparkplugSettings(Entry):
+class SparkplugSettings(Section):
     group: SparkplugName
     """The Sparkplug group that this gateway joins."""
     node: SparkplugName | None = None
@@ -150,7 +126,7 @@ class SparkplugSettings(Entry):
 class MqttSettings(LinkSettings):
     host: Annotated[str, AfterValidator(_check_host)] = "127.0.0.1"
     """The broker's name or IP address."""
-    port: int | None = Field(None, ge=1, le=65535)
+    port: Port | None = None
     """By default 8883 with TLS, 1883 without."""
     security: Literal["tls", "none"] | None = None
     """By default TLS, except to a broker on this machine when no certificate is named."""

@@ -1,7 +1,6 @@
 """Keeps connections to one broker alive."""
 
 import asyncio
-from collections.abc import Callable
 from typing import Protocol
 
 from paho.mqtt.enums import MQTTProtocolVersion
@@ -35,23 +34,36 @@ class Broker:
         self._state = state
         self._password = settings.password.read() if settings.password else None
         self._tls = tls_context(settings, state) if settings.encrypted else None
+        self._version: MQTTProtocolVersion | None = None
 
-    async def connect(
-        self, client_id: str, will: Callable[[], Message | None] = lambda: None, lasting: bool = False
-    ) -> Connection:
-        protocol = str(self.settings.protocol)
-        versions = list(_VERSIONS.values()) if protocol == "auto" else [_VERSIONS[protocol]]
-        while True:
-            login = Login(client_id, self._password, self._tls, will(), lasting)
-            connection = Connection(self.settings, login, self._state, versions.pop(0))
-            try:
-                await connection.open()
-            except BaseException as error:
-                connection.abort()
-                if not (isinstance(error, WrongVersionError) and versions):
-                    raise
-            else:
-                return connection
+    async def connect(self, client_id: str, will: Message | None = None, lasting: bool = False) -> Connection:
+        version = self._version = self._version or await self._find_version(client_id)
+        try:
+            return await self._open(Login(client_id, self._password, self._tls, will, lasting), version)
+        except OSError:
+            self._version = None  # another broker may have taken its place
+            raise
+
+    async def _find_version(self, client_id: str) -> MQTTProtocolVersion:
+        """Asks with the barest greeting: some 3.1.1 brokers hang on one that has a will or properties."""
+        if self.settings.protocol != "auto":
+            return _VERSIONS[str(self.settings.protocol)]
+        try:
+            login = Login(f"{client_id}-hello", self._password, self._tls, bare=True)
+            connection = await self._open(login, _VERSIONS["5"])
+        except WrongVersionError:
+            return _VERSIONS["3.1.1"]
+        await connection.leave()
+        return _VERSIONS["5"]
+
+    async def _open(self, login: Login, version: MQTTProtocolVersion) -> Connection:
+        connection = Connection(self.settings, login, self._state, version)
+        try:
+            await connection.open()
+        except BaseException:
+            connection.abort()
+            raise
+        return connection
 
     def describe(self, error: Exception) -> str:
         return describe_network_fault(error, self.settings.timeout)
@@ -60,7 +72,7 @@ class Broker:
         pause = FIRST_PAUSE
         while True:
             try:
-                connection = await self.connect(client_id, role.will, lasting)
+                connection = await self.connect(client_id, role.will(), lasting)
                 pause = FIRST_PAUSE
                 await self._serve(connection, role)
             except OSError as error:

@@ -53,6 +53,7 @@ class Login(NamedTuple):
     tls: ssl.SSLContext | None
     will: Message | None = None
     lasting: bool = False  # the broker keeps the session, and messages are acknowledged by hand
+    bare: bool = False  # sends no properties
 
     def __repr__(self) -> str:
         return f"Login({self.client_id!r})"
@@ -155,7 +156,7 @@ class Connection:
 
     def _connect_socket(self) -> None:
         address = (self._settings.host, self._settings.tcp_port, KEEPALIVE)
-        if not self.shows_denials:
+        if self._login.bare or not self.shows_denials:
             self._paho.connect(*address)
             return
         properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -225,6 +226,7 @@ class Connection:
         if not self._unanswered:
             self._paho.disconnect()
             self.flush()
+        self.abort()
 
     def abort(self) -> None:
         if connection := self._socket:

@@ -90,7 +90,8 @@ class Inputs:
     def review_silence(self) -> None:
         """Mosquitto's access files grant every subscription and then deliver nothing: silence is the sign."""
         silent = [topic for topic, feed in self._plain.feeds.items() if not feed.heard]
+        silent += self._sparkplug.unborn if self._sparkplug else []
         is_due = self._connection and silent and time.monotonic() - self._subscribed_at > SILENCE_NOTICE
         others = f" and {len(silent) - 3} more" if len(silent) > 3 else ""
-        sentence = f"no message yet on {', '.join(silent[:3])}{others}; check the name and the access rules"
+        sentence = f"nothing heard from {', '.join(silent[:3])}{others}; check the name and the access rules"
         self._state.warn("silence", sentence if is_due else None)

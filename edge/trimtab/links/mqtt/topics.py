@@ -40,3 +40,11 @@ def sparkplug_topic(kind: str, path: str) -> str:
     """`kind` is NBIRTH, DDATA and so on; `path` is group/node or group/node/device."""
     group, rest = path.split("/", 1)
     return f"spBv1.0/{group}/{kind}/{rest}"
+
+
+def parse_sparkplug_topic(topic: str) -> tuple[str, str]:
+    """Its kind and path; both are empty for any other topic."""
+    match topic.split("/", 3):
+        case ["spBv1.0", group, kind, rest]:
+            return kind, f"{group}/{rest}"
+    return "", ""

@@ -18,7 +18,7 @@ from trimtab.links.network import describe_network_fault, discard_unsent
 from trimtab.links.settings import OpcUaSettings
 from trimtab.times import SECOND
 
-# asyncua logs every failed attempt, and whole requests (logins too) at debug level. The link does the logging.
+# asyncua logs every failed attempt, and at debug level whole requests, logins included.
 logging.getLogger("asyncua.client").setLevel(logging.CRITICAL + 1)
 logging.getLogger("asyncua.uaprotocol").setLevel(logging.CRITICAL + 1)
 
