@@ -1,5 +1,7 @@
 """The kinds of value that the site file's sections are made of."""
 
+from collections.abc import Collection
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +30,14 @@ class Section(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,
     )
+
+
+def did_you_mean(name: str, known: Collection[str]) -> str:
+    by_lower_case = {choice.lower(): choice for choice in known}
+    if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    listed = ", ".join(list(known)[:20]) + (", ..." if len(known) > 20 else "")
+    return f"Choose from: {listed}." if known else "There are none yet."
 
 
 def read_duration(value: object) -> int:
@@ -64,3 +74,10 @@ SitePath = Annotated[Path, AfterValidator(_beside_site_file)]
 Span = Annotated[tuple[float, float], AfterValidator(_ascending)]
 Name = Annotated[str, AfterValidator(_plain_name)]
 Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+class RateLimit(Section):
+    change: float = Field(gt=0)
+    """The most that the value may move ..."""
+    per: Duration
+    """... in this time."""
