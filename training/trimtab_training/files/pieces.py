@@ -22,6 +22,7 @@ from trimtab_training.files.sources import Block, Source
 from trimtab_training.files.tag_columns import Long, Wide, find_tag_columns, good_labels, panel_date_order
 
 _PANEL_STOPS = ("$RT_OFF$", "$RT_DIS$", "$RT_ERR$")  # rows that WinCC writes when it stops logging
+_PANEL_FOOTER = "$RT_COUNT$"
 
 
 class Piece(NamedTuple):
@@ -85,10 +86,18 @@ def _decimal_mark(source: Source, columns: list[int], options: FileOptions) -> s
     return find_decimal_mark(cells(), source.table.usual_mark, options)
 
 
-def _timed_blocks(source: Source, reader: TimeReader, data: list[int], notes: Notes) -> Iterator[Block]:
+def _without_row_count(blocks: Iterator[Block], tag_column: int) -> Iterator[Block]:
+    for block in blocks:
+        codes, names = encoded(block.columns[tag_column])
+        yield block.only(codes != names.index(_PANEL_FOOTER)) if _PANEL_FOOTER in names else block
+
+
+def _timed_blocks(
+    blocks: Iterator[Block], reader: TimeReader, data: list[int], notes: Notes
+) -> Iterator[Block]:
     """The rows that have a time. Footers and repeated headers have none."""
-    table, total = source.table, 0
-    for block in source.blocks():
+    table, total = reader.table, 0
+    for block in blocks:
         total += len(block.lines)
         check_size(table.name, total, len(data))
         kept, texts = reader.add([cells_of(block.columns[column]) for column in reader.columns], block.lines)
@@ -100,9 +109,7 @@ def _timed_blocks(source: Source, reader: TimeReader, data: list[int], notes: No
                     cell not in ("", table.columns[column]) for cell, column in zip(cells, data, strict=True)
                 ):
                     note_timeless(table, block.lines[row], texts[row], notes)
-            block = Block(
-                block.lines[kept], [taken(column, np.flatnonzero(kept)) for column in block.columns]
-            )
+            block = block.only(kept)
         yield block
 
 
@@ -134,7 +141,7 @@ def _read_wide(source: Source, form: Wide, options: FileOptions, notes: Notes) -
     reader = TimeReader(table, form.time)
     values, blank = _Growing(np.float64, len(names)), _Growing(np.bool_, len(names))
     qualities = {column: _Labels() for column in form.qualities.values()}
-    for block in _timed_blocks(source, reader, form.tags, notes):
+    for block in _timed_blocks(source.blocks(), reader, form.tags, notes):
         columns = [numbers_of(block.columns[column], mark) for column in form.tags]
         values.add(np.array([column.values for column in columns]).T)
         blank.add(np.array([column.blank for column in columns]).T)
@@ -165,7 +172,7 @@ def _read_long(
     tags, qualities = _Labels(), _Labels()
     values, blank = _Growing(np.float64), _Growing(np.bool_)
     words: Counter[tuple[int, str]] = Counter()
-    for block in _timed_blocks(source, reader, [form.value], notes):
+    for block in _timed_blocks(_without_row_count(source.blocks(), form.tag), reader, [form.value], notes):
         numbers = numbers_of(block.columns[form.value], mark)
         owners = tags.add(block.columns[form.tag])
         if len(tags.numbers) > MOST_COLUMNS:

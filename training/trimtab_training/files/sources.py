@@ -1,5 +1,6 @@
 """Tables in blocks of columns, from CSV files, workbooks, Parquet files and data frames."""
 
+import csv
 import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -11,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from trimtab.arrays import Ints
+from trimtab.arrays import Ints, Mask
 from trimtab.errors import UserError
 from trimtab.files.formats import TableFormat
 from trimtab.files.layout import HEAD_ROWS, Row, Table, fitted
 from trimtab.files.tables import LONGEST_LINE, as_cell, file_start, open_table, split_rows, text_of
-from trimtab_training.files.columns import Column, cells_of, from_arrow
+from trimtab_training.files.columns import Column, cells_of, from_arrow, taken
 from trimtab_training.files.options import LARGEST_FILE
 
 if TYPE_CHECKING:
@@ -29,6 +30,9 @@ BLOCK_ROWS = 20_000
 class Block(NamedTuple):
     lines: Ints
     columns: list[Column]
+
+    def only(self, kept: Mask) -> "Block":
+        return Block(self.lines[kept], [taken(column, np.flatnonzero(kept)) for column in self.columns])
 
 
 class Source(NamedTuple):
@@ -74,38 +78,46 @@ def _text_blocks(path: Path, table: Table, form: TableFormat) -> Iterator[Block]
                 if more.count('"') % 2:
                     break
             count = text.count("\n") + (not text.endswith("\n"))
-            if block := _regular_block(text, table, line, count):
-                yield block
-            else:
-                rows = split_rows(io.StringIO(text), table.separator or ",", table.name, line)
-                yield from _blocks_of_rows(fitted(row, len(table.columns), table.place) for row in rows)
+            yield _regular_block(text, table, line, count) or _ragged_block(text, table, line)
             line += count
 
 
+def _parsed(text: str, separator: str, width: int) -> list[pa.Array]:
+    names = [str(column) for column in range(width)]
+    parsed = pyarrow.csv.read_csv(
+        pa.py_buffer(data := text.encode()),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), strings_can_be_null=True, null_values=[""]
+        ),
+    )
+    return [column.combine_chunks() for column in parsed.columns]
+
+
 def _regular_block(text: str, table: Table, line: int, count: int) -> Block | None:
-    """Arrow's parser is twenty times as fast as Python's, but needs rows of one width, a line each."""
-    first = next(split_rows(io.StringIO(text[:LONGEST_LINE]), table.separator or ",", table.name, line))
-    names = [str(column) for column in range(max(len(first.cells), len(table.columns)))]
+    """Arrow's parser is far faster than Python's, but needs rows of one width, a line each."""
+    separator, width = table.separator or ",", len(table.columns)
+    if '"' in text and f'{separator} "' in text:
+        return None  # Arrow would keep the quotes of a cell that starts with a space
+    first = next(split_rows(text[: text.find("\n") + 1 or None].splitlines(), separator, table.name, line))
     try:
-        parsed = pyarrow.csv.read_csv(
-            pa.py_buffer(data := text.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(
-                delimiter=table.separator, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), strings_can_be_null=True, null_values=[""]
-            ),
-        )
+        columns = _parsed(text, separator, max(len(first.cells), width))
     except pa.ArrowInvalid:
         return None
-    columns = [column.combine_chunks() for column in parsed.columns]
-    spare = columns[len(table.columns) :]
-    if parsed.num_rows != count or any(column.null_count < count for column in spare):
+    if len(columns[0]) != count or any(spare.null_count < count for spare in columns[width:]):
         return None
-    if '"' in text and f'{table.separator} "' in text:
-        return None  # Arrow would keep the quotes of a cell that starts with a space
-    return Block(np.arange(line, line + count), columns[: len(table.columns)])
+    return Block(np.arange(line, line + count), list(columns[:width]))
+
+
+def _ragged_block(text: str, table: Table, line: int) -> Block:
+    """Python's parser evens the rows out, or names the faulty one."""
+    width, lines, even = len(table.columns), [], io.StringIO()
+    writer = csv.writer(even)
+    for row in split_rows(io.StringIO(text), table.separator or ",", table.name, line):
+        lines.append(row.line)
+        writer.writerow(fitted(row, width, table.place).cells)
+    return Block(np.array(lines), list(_parsed(even.getvalue(), ",", width)))
 
 
 def _typed_source(name: str, names: Iterable[object], blocks: Callable[[], Iterator[Block]]) -> Source:
