@@ -3,9 +3,9 @@
 import numpy as np
 
 from trimtab.arrays import Floats, Ints, Mask
+from trimtab.engine.quality import GOOD
 from trimtab.page.chart import Chart, padded_range
 
-GOOD = 192
 _LONG_GAP = 10  # usual intervals between scans
 
 
@@ -18,6 +18,7 @@ def trend_chart(
     lab_times: Ints,
     lab_values: Floats,
     quarantined: Mask,
+    doubts_in_colour: bool = True,
 ) -> Chart:
     """A quarantined lab does not stretch the scale: it is drawn on the edge."""
     steps = np.diff(times)
@@ -27,10 +28,11 @@ def trend_chart(
     times = np.insert(times, gaps, times[gaps])
     value, low, high, doubtful = (np.insert(each, gaps, np.nan) for each in (value, low, high, doubtful))
     chart = Chart(
-        time=True, height=280, y_range=padded_range([value, low, high, lab_values[~quarantined]], 0)
+        time=True, height=310, y_range=padded_range([value, low, high, lab_values[~quarantined]], 0)
     )
+    doubt, outlier = ("warn", "alarm") if doubts_in_colour else ("muted", "muted")
     chart.band(times, low, high, "90% band").line(times, value, "Prediction")
-    chart.line(times, doubtful, "Uncertain", "warn").dots(
+    chart.line(times, doubtful, "Uncertain", doubt).dots(
         lab_times[~quarantined], lab_values[~quarantined], "Lab"
     )
-    return chart.dots(lab_times[quarantined], lab_values[quarantined], "Quarantined lab", "alarm")
+    return chart.dots(lab_times[quarantined], lab_values[quarantined], "Quarantined lab", outlier)

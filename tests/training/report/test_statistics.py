@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.support.evidence import wandering
+from tests.support.evidence import lab_table, wandering
 from trimtab.times import HOUR
 from trimtab_training.report.classes import confusion
 from trimtab_training.report.limit import Tolerance, parse_tolerance
@@ -43,18 +43,20 @@ def test_a_huge_effect_has_full_power_and_equal_errors_have_no_test():
 
 @pytest.mark.parametrize("tolerance", [Tolerance(labs=1), Tolerance(duration=HOUR)])
 def test_a_tolerance_forgives_a_call_that_is_one_step_late(tolerance):
-    times = HOUR * np.arange(9)
     measured, predicted = np.array([[0, 2, 0, 0, 0, 0, 2, 0, 0], [0, 0, 2, 0, 0, 0, 0, 0, 0]], float)
-    exact, tolerant = (
-        confusion(times, measured, predicted, 2),
-        confusion(times, measured, predicted, 2, tolerance),
-    )
+    labs = lab_table(measured, delay=3 * HOUR, every=HOUR)
+    exact, tolerant = confusion(labs, predicted, 2), confusion(labs, predicted, 2, tolerance)
     assert (exact.above_called_above, exact.below_called_above, exact.balanced_accuracy) == (0, 1, 3 / 7)
     assert (tolerant.above_called_above, tolerant.below_called_above, tolerant.balanced_accuracy) == (
         1,
         0,
         0.75,
     )
+
+
+def test_a_tolerance_does_not_reward_repeating_the_last_lab():
+    labs = lab_table([0, 2, 0, 0, 2, 0])
+    assert confusion(labs, np.roll(labs.values, 1), 2, Tolerance(labs=1)).above_called_above == 0
 
 
 def test_a_tolerance_is_labs_or_a_duration():

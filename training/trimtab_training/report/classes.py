@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints, Mask
+from trimtab.arrays import Floats, Mask
+from trimtab_training.record import LabTable
 from trimtab_training.report.limit import Tolerance
 
 RARE_SHARE = 0.1  # at each end
@@ -32,25 +33,30 @@ def by_rarity(values: Floats, limits: tuple[float, float]) -> dict[str, Mask]:
     return {"rare_low": low, "common": ~low & ~high, "rare_high": high}
 
 
-def _any_near(marked: Mask, times: Ints, tolerance: Tolerance) -> Mask:
+def _any_near(marked: Mask, labs: LabTable, tolerance: Tolerance) -> Mask:
+    times, rows = labs.sample_times, np.arange(len(labs))
     if tolerance.duration:
         reach = min(tolerance.duration, int(np.ptp(times)) if len(times) else 0)
-        first = np.searchsorted(times, times - reach)
-        end = np.searchsorted(times, times + reach, side="right")
+        first, end = (
+            np.searchsorted(times, times - reach),
+            np.searchsorted(times, times + reach, side="right"),
+        )
     else:
-        rows, reach = np.arange(len(times)), min(tolerance.labs, len(times))
-        first, end = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, len(times))
+        reach = min(tolerance.labs, len(labs))
+        first, end = np.maximum(rows - reach, 0), rows + reach + 1
+    # A call that comes after the lab's own result is no call: repeating the last lab would always be right.
+    end = np.clip(np.searchsorted(times, labs.result_times), rows + 1, end)
     counts = np.append(0, np.cumsum(marked))
     return np.asarray(counts[end] > counts[first])
 
 
 def confusion(
-    times: Ints, measured: Floats, predicted: Floats, threshold: float, tolerance: Tolerance | None = None
+    labs: LabTable, predicted: Floats, threshold: float, tolerance: Tolerance | None = None
 ) -> Confusion:
-    """Labs are in time order. With a tolerance, a lab is called rightly if any prediction near it calls it so."""
-    above, called_above, near = measured >= threshold, predicted >= threshold, tolerance or Tolerance()
-    caught = int((above & _any_near(called_above, times, near)).sum())
-    cleared = int((~above & _any_near(~called_above, times, near)).sum())
+    """Labs are in order of sample time. With a tolerance, any right prediction near a lab will do."""
+    above, called_above, near = labs.values >= threshold, predicted >= threshold, tolerance or Tolerance()
+    caught = int((above & _any_near(called_above, labs, near)).sum())
+    cleared = int((~above & _any_near(~called_above, labs, near)).sum())
     high, low = int(above.sum()), int((~above).sum())
     accuracy = (caught / high + cleared / low) / 2 if high and low else math.nan
     return Confusion(caught, high - caught, low - cleared, cleared, accuracy)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from trimtab.arrays import Floats, Ints, Mask
+from trimtab.models.manifest import Manifest
 from trimtab_training.record import LabTable, TagTable
 from trimtab_training.report.baselines import baselines
 
@@ -32,7 +33,14 @@ class Input:
     dead_time: int
     smoothing: int
     importance: float  # a share; the inputs' shares add up to one
-    direction: float  # positive where the lab value rises with the input
+    effect: float  # on the prediction, of a lasting rise of one unit
+
+
+def inputs_of(manifest: Manifest) -> list[Input]:
+    return [
+        Input(tag.name, *tag.range, effect.dead_time, effect.smoothing, effect.importance, effect.gain)
+        for tag, effect in zip(manifest.tags, manifest.effects, strict=True)
+    ]
 
 
 @dataclass(frozen=True)

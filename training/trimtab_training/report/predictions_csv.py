@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from trimtab.engine.quality import BAD, QUALITY_NAMES
 from trimtab.times import SECOND
 from trimtab_training.report.evidence import Scans
-from trimtab_training.report.summary import QUALITIES
 
 HEADER = ("time", "value", "low", "high", "quality", "member")
 _ROWS_AT_ONCE = 100_000  # bounds the memory that the text takes
@@ -26,14 +26,14 @@ def _iso_times(times: np.ndarray, unit: str) -> pa.Array:
 
 def write_predictions(scans: Scans, path: Path) -> None:
     unit = "ms" if (scans.times % SECOND).any() else "s"
-    quality_names = pa.array(list(QUALITIES))
+    quality_names = pa.array(list(QUALITY_NAMES.values()))
     members = pa.array([*scans.member_ids, ""])
     with path.open("wb") as file:
         file.write(",".join(HEADER).encode() + b"\n")
         for start in range(0, len(scans.times), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            quality = (scans.quality[rows, None] == np.array(list(QUALITIES.values()))).argmax(axis=1)
-            bad = scans.quality[rows] == QUALITIES["bad"]
+            quality = (scans.quality[rows, None] == np.array(list(QUALITY_NAMES))).argmax(axis=1)
+            bad = scans.quality[rows] == BAD
             columns = [
                 _iso_times(scans.times[rows], unit),
                 *(

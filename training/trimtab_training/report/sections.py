@@ -32,7 +32,7 @@ _LEVELS: dict[str, Level] = {"deploy": "ok", "shadow first": "warn", "do not dep
 _MOST_NOTES = 60
 
 
-def _aside(*text: Content) -> Html:
+def aside(*text: Content) -> Html:
     return tag("p", text, class_="muted")
 
 
@@ -77,7 +77,7 @@ def _scatter(evidence: Evidence, best: str | None) -> Html:
         figures.append(figure(rival, f"The best baseline: {NAMES[best].lower()}."))
     return section(
         "Predicted against measured",
-        _aside(
+        aside(
             "A trend flatters any model; this does not. A perfect sensor's dots would lie on the diagonal."
         ),
         tag("div", figures, class_="columns"),
@@ -99,9 +99,9 @@ def _ranges(summary: Summary) -> Html:
     return section(
         "Error by operating range",
         table(*tables.ranges_table(summary)),
-        _aside("Bias is the prediction less the lab. Each range holds about as many labs as the next."),
+        aside("Bias is the prediction less the lab. Each range holds about as many labs as the next."),
         table(*tables.rarity_table(summary)),
-        _aside("Rare values are those in the lowest and the highest tenth of the training labs."),
+        aside("Rare values are those in the lowest and the highest tenth of the training labs."),
     )
 
 
@@ -112,14 +112,18 @@ def confusion_matrices(calls: dict[str, Summary], threshold: Summary) -> Html:
             "figure",
             tag("h3", f"{name}{ending}"),
             table(*tables.confusion_table(matrix, threshold["value"])),
-            tag("figcaption", "Balanced accuracy: ", tag("b", number(matrix["balanced_accuracy"], 2))),
+            tag(
+                "figcaption",
+                "Balanced accuracy: ",
+                tag("b", tables.two_places(matrix["balanced_accuracy"]).text),
+            ),
         )
         for name, theirs in calls.items()
         for ending, matrix in tables.confusions(theirs, threshold["tolerance"]).items()
     ]
     return section(
         f"Calling labs at or above {threshold['value']:g}",
-        _aside("Balanced accuracy is the mean of the two rows' shares of right calls. Guessing gives 0.50."),
+        aside("Balanced accuracy is the mean of the two rows' shares of right calls. Guessing gives 0.50."),
         tag("div", matrices, class_="columns"),
     )
 
@@ -135,8 +139,8 @@ def _baselines(summary: Summary) -> Html:
     return section(
         "Against the simple baselines",
         table(*tables.methods_table(summary)),
-        tag("p", tables.retraining_sentence(summary)),
-        _aside(
+        tag("p", retraining) if (retraining := tables.retraining_sentence(summary)) else None,
+        aside(
             "Mean error is the mean absolute error; gain is how much of a method's error the sensor saves. All are "
             "scored on the same labs, and know a lab only from its result time. The baselines' settings come from "
             "the training period. The last row has no tags but is tuned on the answers: it shows what can be "
@@ -161,10 +165,10 @@ def _band(evidence: Evidence, summary: Summary) -> Html:
     )
 
 
-def _effect(each: Summary) -> str:
-    if not each["importance"] or not each["direction"]:
-        return "none"
-    return "▲ raises it" if each["direction"] > 0 else "▼ lowers it"
+def _effect(each: Summary) -> Figures:
+    if not each["effect"]:
+        return Figures("none")
+    return Figures(f"{number(abs(each['effect']), 2)} {'up ▲' if each['effect'] > 0 else 'down ▼'}")
 
 
 def _inputs(summary: Summary) -> Html | None:
@@ -187,9 +191,10 @@ def _inputs(summary: Summary) -> Html | None:
     ]
     return section(
         "Inputs",
-        table(["Input", "Importance", "", "More of it", "Dead time", "Smoothing", "Training range"], rows),
+        table(["Input", "Importance", "", "Effect of +1", "Dead time", "Smoothing", "Training range"], rows),
         tag(
             "p",
+            "The effect is how far the prediction moves when that input alone rises by one of its units, and stays. "
             "Check these against what you know of the process: history under closed-loop control can teach an "
             "effect with the wrong sign. To leave an input out, train again with ",
             tag("code", f"--drop {shlex.quote(inputs[-1]['name'])}"),
@@ -242,7 +247,7 @@ def report_html(title: str, evidence: Evidence, summary: Summary, notes: Sequenc
     scores = any_scans and len(evidence.scored) > 0
     return document(
         title,
-        tag("header", tag("h1", title), _aside(span)),
+        tag("header", tag("h1", title), aside(span)),
         _verdict(summary),
         _headline_figures(summary) if scores else None,
         _trend(evidence) if any_scans else None,

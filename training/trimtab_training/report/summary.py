@@ -12,6 +12,7 @@ import numpy as np
 
 from trimtab import __version__
 from trimtab.arrays import Floats, Ints
+from trimtab.engine.quality import QUALITY_NAMES
 from trimtab.page.markup import counted, number, percent
 from trimtab.times import format_duration, format_time
 from trimtab_training.report.baselines import NAMES
@@ -32,7 +33,6 @@ Summary = dict[str, Any]
 
 FORMAT = 1
 BAND_SHARE = 0.9
-QUALITIES = {"good": 192, "uncertain": 64, "bad": 0}
 _OPERATING_RANGES = 5
 
 
@@ -54,7 +54,7 @@ def rare_limits(history: LabHistory) -> tuple[float, float]:
 
 
 def calls_at_limit(history: LabHistory, predicted: Floats, rows: Ints, limit: Limit) -> Summary:
-    series = history.labs.sample_times[rows], history.labs.values[rows], predicted[rows]
+    series = history.labs.take(rows), predicted[rows]
     tolerant = asdict(confusion(*series, limit.threshold, limit.tolerance)) if limit.tolerance else None
     return {"exact": asdict(confusion(*series, limit.threshold)), "with_tolerance": tolerant}
 
@@ -206,7 +206,7 @@ def judge(evidence: Evidence, limit: Limit | None = None) -> Summary:
         "gain_from_tags": asdict(case.from_tags),
         "retraining": _retraining(evidence),
         "scans": len(evidence.scans.times),
-        "quality": {name: mean(evidence.scans.quality == code) for name, code in QUALITIES.items()},
+        "quality": {name: mean(evidence.scans.quality == code) for code, name in QUALITY_NAMES.items()},
         "ranges": _operating_ranges(evidence, rival_errors),
         "rarity": _rarity(evidence, rival_errors) if len(rows) else None,
         "threshold": limit

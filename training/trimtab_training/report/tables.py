@@ -14,6 +14,10 @@ def share(value: float | None) -> Figures:
     return Figures(percent(value))
 
 
+def two_places(value: float | None) -> Figures:
+    return Figures(DASH if value is None else f"{value:z.2f}")
+
+
 def gain_cells(gain: Summary | None) -> Row:
     if gain is None:
         return Figures(""), Figures("")
@@ -50,7 +54,8 @@ _PART_HEADERS = "Labs", "Mean error", "Bias", "Best baseline's error", "Inside t
 
 
 def _part_cells(part: Summary) -> Row:
-    bias = Figures(number(part["bias"], 2))
+    decimals = len(number(part["mae"]).partition(".")[2])
+    bias = Figures(f"{part['bias']:+z,.{decimals}f}") if part["labs"] else None
     return part["labs"], part["mae"], bias, part["baseline_mae"], share(part["band_coverage"])
 
 

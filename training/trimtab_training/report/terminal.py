@@ -2,9 +2,9 @@
 
 import textwrap
 
-from trimtab.page.markup import number, percent
+from trimtab.page.markup import percent
 from trimtab_training.report.summary import Summary
-from trimtab_training.report.tables import confusions, methods_table, retraining_sentence
+from trimtab_training.report.tables import confusions, methods_table, retraining_sentence, two_places
 from trimtab_training.report.text import text_table
 
 
@@ -23,7 +23,7 @@ def describe(summary: Summary) -> str:
         )
     if threshold := summary["threshold"]:
         lines += [
-            f"Balanced accuracy at {threshold['value']:g}{ending}: {number(matrix['balanced_accuracy'], 2)}"
+            f"Balanced accuracy at {threshold['value']:g}{ending}: {two_places(matrix['balanced_accuracy']).text}"
             for ending, matrix in confusions(threshold["sensor"], threshold["tolerance"]).items()
         ]
     return "\n".join([*lines, *(paragraph(f"Warning: {warning}") for warning in summary["warnings"])])

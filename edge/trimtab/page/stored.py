@@ -1,0 +1,70 @@
+"""The parts of the status page that come from disk. These calls block, so they run on a thread."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from trimtab.page.markup import Html, section, shown_time, table, tag
+from trimtab.page.sensor_panel import address
+from trimtab.page.trend import trend_chart
+from trimtab.store.view import StoreView
+from trimtab.times import DAY, HOUR, MINUTE, format_time
+
+SPANS = {
+    "15min": 15 * MINUTE,
+    "2h": 2 * HOUR,
+    "12h": 12 * HOUR,
+    "3d": 3 * DAY,
+    "14d": 14 * DAY,
+    "90d": 90 * DAY,
+}
+_POINTS = 600
+_LABS_WANTED = 20
+_EVENTS = 12
+
+
+def _fitting_span(view: StoreView, sensor: str, now: int) -> str:
+    """The shortest that shows enough labs to judge by, or all that there is."""
+    labs = view.labs(sensor, now - max(SPANS.values()), now, limit=_LABS_WANTED)
+    reach = now - min((lab.sample_time for lab in labs), default=now - HOUR)
+    return next(name for name, span in SPANS.items() if span >= reach)
+
+
+def trend_section(state_dir: Path, sensor: str, target: str, span: str | None, now: int, alone: bool) -> Html:
+    """`alone`: the page shows only this sensor, and its links keep it so."""
+    with StoreView(state_dir) as view:
+        span = span or _fitting_span(view, sensor, now)
+        scans = view.predictions(sensor, now - SPANS[span], now, limit=_POINTS)
+        labs = view.labs(sensor, now - SPANS[span], now, limit=_POINTS)
+    labs = [lab for lab in labs if lab.status != "withdrawn"]
+    chart = trend_chart(
+        *(scans[column] for column in ("time", "value", "low", "high", "quality")),
+        np.array([lab.sample_time for lab in labs], np.int64),
+        np.array([lab.value for lab in labs], float),
+        np.array([lab.status == "quarantined" for lab in labs], bool),
+        doubts_in_colour=False,
+    )
+    chart.width, chart.y_label = 1160, target
+    choices = [
+        tag(
+            "a",
+            name,
+            href=address(sensor if alone else None, name),
+            aria_current="true" if name == span else None,
+        )
+        for name in SPANS
+    ]
+    shown = np.isfinite(scans["value"]).any() or labs
+    drawing = chart.render(f"Trend of {target}") if shown else tag("p", f"No values in the last {span}.")
+    return tag("section", tag("nav", choices, aria_label="Span of the trend"), tag("h2", "Trend"), drawing)
+
+
+def events_section(state_dir: Path, sensor: str | None) -> Html:
+    with StoreView(state_dir) as view:
+        events = view.events(sensor, limit=_EVENTS)
+    rows: Sequence[Sequence[str | Html]] = [
+        (tag("time", shown_time(format_time(event.time))), event.sensor or "site", event.text)
+        for event in events
+    ]
+    return section("Events", table(["Time", "Of", "What happened"], rows) if rows else tag("p", "None yet."))
