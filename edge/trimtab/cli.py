@@ -35,7 +35,7 @@ SECTIONS = {
         "certificate": Subcommand("Make an OPC UA client certificate."),
         "check": Subcommand("Test a site without writing anything."),
         "selftest": Subcommand("Run faults against a simulated plant, for the sign-off.", "demo"),
-        "kit": Subcommand("Build an installer for a gateway with no network.", "demo"),
+        "kit": Subcommand("Build an installer for a gateway with no network.", "kit"),
     },
     "Operate": {
         "run": Subcommand("Run the service."),
@@ -45,6 +45,7 @@ SECTIONS = {
         "tag": Subcommand("Mark an instrument as out, back in, or replaced."),
         "model": Subcommand("Install, promote, roll back or list models."),
         "queue": Subcommand("Export the retraining data."),
+        "retrain-due": Subcommand("Retrain the sensors that are due; install candidates.", "training"),
         "audit": Subcommand("List changes, or trace a past prediction."),
         "report": Subcommand("Show how the running sensors did against the labs.", "training"),
     },

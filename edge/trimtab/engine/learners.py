@@ -1,0 +1,16 @@
+"""Which learner runs each strategy."""
+
+from trimtab.engine.cluster_distance import ClusterDistance
+from trimtab.engine.learner import Learner
+from trimtab.engine.recent_error import RecentError
+from trimtab.models.strategies import Strategy
+
+LEARNERS: dict[Strategy, type[Learner]] = {
+    "auto": RecentError,
+    "recent-error": RecentError,
+    "cluster-distance": ClusterDistance,
+    "frozen": RecentError,
+    "accumulate": RecentError,
+    "sliding-window": RecentError,
+    "challenger": RecentError,
+}

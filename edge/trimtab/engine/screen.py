@@ -1,0 +1,87 @@
+"""Decides which tag values can be believed, and whether the plant is running."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trimtab.arrays import Floats, Ints, Mask
+from trimtab.engine.quality import Condition, TagFault
+from trimtab.models.inputs import Running, Tag
+
+NEVER = np.iinfo(np.int64).max // 2
+REMEMBERED_FREEZES = 1000
+
+
+class Screened(NamedTuple):
+    values: Floats  # (rows, tags), NaN where a tag has failed
+    faults: Ints | None  # (rows, tags) of TagFault; None when every tag is sound
+    conditions: Ints  # (rows,) of Condition: STOPPED or SETTLING
+
+
+class Freeze(NamedTuple):
+    tag: int
+    start: int  # when it stopped moving, which is well before that could be known
+    noticed: int
+
+
+class Screen:
+    def __init__(self, tags: Sequence[Tag], running: Running | None, longest_gap: int) -> None:
+        self.set_limits(tags)
+        self._running, self._longest_gap = running, longest_gap
+        self.running_tag = [tag.name for tag in tags].index(running.tag) if running else None
+        self._last_time, self._last_stop = -NEVER, -NEVER
+        self._last_values = np.full((1, len(tags)), np.nan)
+        self._last_change = np.full((1, len(tags)), -NEVER)
+        self._was_frozen = np.zeros((1, len(tags)), dtype=bool)
+        self.freezes: deque[Freeze] = deque(maxlen=REMEMBERED_FREEZES)
+
+    def set_limits(self, tags: Sequence[Tag]) -> None:
+        self._low, self._high = np.array([tag.limits for tag in tags]).T
+        self._frozen_after = np.array([tag.frozen_after or NEVER for tag in tags])
+
+    def apply(self, times: Ints, values: Floats) -> Screened:
+        conditions = self._plant_conditions(times, values)
+        frozen = self._frozen(times, values, conditions)
+        possible = (values >= self._low) & (values <= self._high)
+        if frozen is None and possible.all():
+            return Screened(values, None, conditions)
+        faults = np.zeros(values.shape, np.int64) if frozen is None else frozen * TagFault.FROZEN
+        faults[~possible] = TagFault.IMPOSSIBLE
+        faults[~np.isfinite(values)] = TagFault.FAILED
+        return Screened(np.where(faults, np.nan, values), faults, conditions)
+
+    def _plant_conditions(self, times: Ints, values: Floats) -> Ints:
+        if self._running is None:
+            return np.zeros(len(times), dtype=np.int64)
+        signal = values[:, self.running_tag]
+        stopped = np.isfinite(signal) & ~self._running.holds(signal)
+        last_stop = np.maximum.accumulate(np.where(stopped, times, self._last_stop))
+        self._last_stop = last_stop[-1]
+        settling = np.where(times - last_stop <= self._running.settle, Condition.SETTLING, 0)
+        return np.where(stopped, Condition.STOPPED, settling)
+
+    def _frozen(self, times: Ints, values: Floats, conditions: Ints) -> Mask | None:
+        """Where a tag has stood exactly still for too long, or None if nowhere."""
+        before = np.concatenate([self._last_values, values[:-1]])
+        changed = values != before
+        # Nobody watched during a gap between rows, and in a stop everything may stand still.
+        unwatched = times - np.concatenate([[self._last_time], times[:-1]]) > self._longest_gap
+        if self._running is not None:
+            unwatched |= conditions == Condition.STOPPED
+        changed |= unwatched[:, None]
+        column = times[:, None]
+        last_change = np.maximum.accumulate(np.where(changed, column, self._last_change))
+        frozen: Mask = column - last_change > self._frozen_after
+        was_frozen, self._was_frozen = self._was_frozen, frozen[-1:]
+        self._last_time, self._last_values, self._last_change = (
+            times[-1],
+            values[-1:].copy(),
+            last_change[-1:],
+        )
+        if not frozen.any():
+            return None
+        for row, tag in np.argwhere(frozen & ~np.concatenate([was_frozen, frozen[:-1]])).tolist():
+            self.freezes.append(Freeze(tag, int(last_change[row, tag]), int(times[row])))
+        return frozen
