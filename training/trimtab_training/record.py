@@ -31,7 +31,9 @@ class LabTable:
         return len(self.values)
 
     def take(self, which: Mask | Ints | slice) -> "LabTable":
-        return LabTable(self.ids[which], self.sample_times[which], self.result_times[which], self.values[which])
+        return LabTable(
+            self.ids[which], self.sample_times[which], self.result_times[which], self.values[which]
+        )
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class Seen(NamedTuple):
     cells: Ints
     kept: Mask
 
-    def rows(self, which: slice) -> "Seen":
+    def rows(self, which: slice | Ints) -> "Seen":
         values, faults, conditions = self.screened
         screened = Screened(values[which], None if faults is None else faults[which], conditions[which])
         return Seen(self.times[which], screened, self.cells[which], self.kept[which])

@@ -1,0 +1,15 @@
+"""Which teacher trains each strategy."""
+
+from trimtab.models.strategies import Strategy
+from trimtab_training.strategies.blocks import Accumulate, Challenger, Frozen, Pool, SlidingWindow
+from trimtab_training.strategies.teacher import Teacher
+
+TEACHERS: dict[Strategy, type[Teacher]] = {
+    "auto": Pool,
+    "recent-error": Pool,
+    "cluster-distance": Pool,
+    "frozen": Frozen,
+    "accumulate": Accumulate,
+    "sliding-window": SlidingWindow,
+    "challenger": Challenger,
+}
