@@ -127,7 +127,7 @@ class Connection:
             client.will_set(login.will.topic, login.will.payload, qos=1, retain=login.will.retained)
         client.on_connect = lambda _client, _data, _flags, reason, _properties: self._on_connect(reason)
         client.on_message = lambda _client, _data, message: self._inbox.append(
-            Message(message.topic, message.payload, message.retain, message.mid)
+            Message(message.topic, bytes(message.payload), message.retain, message.mid)
         )
         client.on_subscribe = lambda _client, _data, number, reasons, _properties: self._on_answer(
             "subscribing to", number, reasons[0]

@@ -8,9 +8,10 @@ import contextlib
 import logging
 import socket
 
-import asyncua
 from asyncua import ua
+from asyncua.client.client import Client as LibraryClient
 from asyncua.crypto import security_policies
+from asyncua.ua.uaerrors import UaError, UaStatusCodeError
 
 from trimtab.errors import SiteError
 from trimtab.links.certificates import application_uri, expiry, read_certificate, read_key_pair
@@ -39,19 +40,19 @@ _REMEDIES = {
 }
 
 
-def status_name(error: ua.UaStatusCodeError) -> str:
+def status_name(error: UaStatusCodeError) -> str:
     return str(ua.StatusCode(error.code).name)
 
 
 def is_refused_login(error: Exception) -> bool:
-    return isinstance(error, ua.UaStatusCodeError) and status_name(error) in _REMEDIES
+    return isinstance(error, UaStatusCodeError) and status_name(error) in _REMEDIES
 
 
 def describe_fault(error: Exception, settings: OpcUaSettings) -> str:
-    if isinstance(error, ua.UaStatusCodeError):
+    if isinstance(error, UaStatusCodeError):
         name = status_name(error)
         return f"the server answered {name}" + (f"; {_REMEDIES[name]}" if name in _REMEDIES else "")
-    if isinstance(error, ua.UaError) and str(error).startswith("No matching endpoints"):
+    if isinstance(error, UaError) and str(error).startswith("No matching endpoints"):
         return "the server does not offer this kind of connection; check `security` and `policy`"
     return describe_network_fault(error, settings.timeout)
 
@@ -82,13 +83,13 @@ class Identity:
     def policy(self) -> security_policies.SecurityPolicy:
         """Encrypts to the named server certificate, so that no other server can even answer."""
         if self._keys is None:
-            return security_policies.SecurityPolicyNone()
+            return security_policies.SecurityPolicyNone()  # type: ignore[no-untyped-call]
         kind = getattr(security_policies, f"SecurityPolicy{self._settings.policy}")
         policy: security_policies.SecurityPolicy = kind(*self._keys, ua.MessageSecurityMode.SignAndEncrypt)
         return policy
 
 
-class Client(asyncua.Client):
+class Client(LibraryClient):
     def __init__(self, settings: OpcUaSettings, identity: Identity) -> None:
         super().__init__(settings.url, timeout=settings.timeout / SECOND)
         self.name = self.description = "trimtab"
@@ -106,7 +107,9 @@ class Client(asyncua.Client):
         await self.send_hello()
         try:
             await self.open_secure_channel()
-        except (ConnectionError, TimeoutError) as error:
+        except (ConnectionError, TimeoutError, UaStatusCodeError) as error:
+            if is_refused_login(error):
+                raise
             # Many servers hang up, or say nothing, on a handshake that they cannot decrypt or do not trust.
             remedy = _TRUST_US if self._settings.encrypted else "check `security`"
             cause = describe_fault(error, self._settings)
@@ -128,7 +131,7 @@ class Client(asyncua.Client):
         token, predecessor.token = predecessor.token, None
         try:
             await self.activate_session(self._username, self._password)
-        except ua.UaStatusCodeError:
+        except UaStatusCodeError:
             self.uaclient.session.reset_authentication_token()
             self.security_policy.peer_certificate = pinned
             return False
@@ -138,7 +141,7 @@ class Client(asyncua.Client):
     async def close(self) -> None:
         """Gives the session back, if the server still answers."""
         try:
-            with contextlib.suppress(ua.UaError, OSError):
+            with contextlib.suppress(UaError, OSError):
                 async with asyncio.timeout(1):
                     if self.token:
                         await self.close_session()

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from asyncua import ua
+from asyncua.ua.uaerrors import UaError, UaStatusCodeError
 
 from trimtab.errors import UserError
 from trimtab.links.messages import LabReading, Readings
@@ -102,7 +102,7 @@ class OpcUaLink:
             try:
                 async with asyncio.timeout(self.settings.timeout / SECOND):
                     return await request(session)
-            except ua.UaStatusCodeError as error:
+            except UaStatusCodeError as error:
                 return describe_fault(error, self.settings)  # if the session has ended, the pulse finds out
             except Exception as error:
                 self._lose(session, error)
@@ -137,7 +137,7 @@ async def one_session(settings: OpcUaSettings) -> AsyncIterator[Session]:
         await session.start()
         await session.pulse()
         yield session
-    except (ua.UaError, OSError) as error:
+    except (UaError, OSError) as error:
         raise UserError(f"{settings.url}: {describe_fault(error, settings)}") from None
     finally:
         await client.close()

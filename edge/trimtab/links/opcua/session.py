@@ -11,6 +11,9 @@ from datetime import datetime
 from typing import TypeVar
 
 from asyncua import ua
+from asyncua.ua.attribute_ids import AttributeIds
+from asyncua.ua.object_ids import ObjectIds
+from asyncua.ua.uaerrors import UaStatusCodeError
 
 from trimtab.links.addresses import parse_node
 from trimtab.links.opcua.client import Client, status_name
@@ -27,7 +30,7 @@ TOO_LARGE = {"BadTooManyOperations", "BadRequestTooLarge", "BadResponseTooLarge"
 NO_NAMESPACE = "the server does not have this node's namespace"
 
 
-def request_for(node: ua.NodeId, attribute: int = ua.AttributeIds.Value) -> ua.ReadValueId:
+def request_for(node: ua.NodeId, attribute: int = AttributeIds.Value) -> ua.ReadValueId:
     return ua.ReadValueId(NodeId=node, AttributeId=attribute)
 
 
@@ -35,12 +38,12 @@ def _standard(*identifiers: int) -> list[ua.ReadValueId]:
     return [request_for(ua.NodeId(ua.Int32(identifier))) for identifier in identifiers]
 
 
-_TABLE = _standard(ua.ObjectIds.Server_NamespaceArray)
-_PULSE = _standard(ua.ObjectIds.Server_ServerStatus_State, ua.ObjectIds.Server_ServerStatus_CurrentTime)
+_TABLE = _standard(ObjectIds.Server_NamespaceArray)
+_PULSE = _standard(ObjectIds.Server_ServerStatus_State, ObjectIds.Server_ServerStatus_CurrentTime)
 _LIMITS = _standard(
-    ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead,
-    ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerWrite,
-    ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerBrowse,
+    ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead,
+    ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerWrite,
+    ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerBrowse,
 )
 
 
@@ -100,7 +103,7 @@ class Session:
         while chunk := items[len(results) : len(results) + self._limits[service]]:
             try:
                 answers = await call(chunk)
-            except ua.UaStatusCodeError as error:
+            except UaStatusCodeError as error:
                 # Some servers have a limit that they do not state. Such a call was refused whole.
                 if status_name(error) not in TOO_LARGE or len(chunk) == 1:
                     raise
@@ -115,17 +118,19 @@ class Session:
         stamps = ua.TimestampsToReturn.Source if stamped else ua.TimestampsToReturn.Neither
 
         def call(chunk: list[ua.ReadValueId]) -> Awaitable[list[ua.DataValue]]:
-            return self.client.uaclient.read(ua.ReadParameters(TimestampsToReturn=stamps, NodesToRead=chunk))
+            return self.client.uaclient.session.read(
+                ua.ReadParameters(TimestampsToReturn=stamps, NodesToRead=chunk)
+            )
 
         return await self.in_chunks("read", call, requests)
 
     async def read(
-        self, nodes: Sequence[str], attribute: int = ua.AttributeIds.Value, stamped: bool = False
+        self, nodes: Sequence[str], attribute: int = AttributeIds.Value, stamped: bool = False
     ) -> list[ua.DataValue | str]:
         while True:
             namespaces, requests = self.namespaces, [self._request(node) for node in nodes]
             known = [request for request in requests if request]
-            if attribute != ua.AttributeIds.Value:
+            if attribute != AttributeIds.Value:
                 known = [request_for(request.NodeId, attribute) for request in known]
             *results, table = await self.read_raw(known + _TABLE, stamped)
             self._adopt(table)
@@ -134,7 +139,7 @@ class Session:
                 return [next(answers) if request else NO_NAMESPACE for request in requests]
 
     async def types(self, nodes: Sequence[str]) -> list[ua.VariantType | str]:
-        declared, values = await self.read(nodes, ua.AttributeIds.DataType), await self.read(nodes)
+        declared, values = await self.read(nodes, AttributeIds.DataType), await self.read(nodes)
         return [
             NO_NAMESPACE if isinstance(kind, str) or isinstance(value, str) else type_of(kind, value)
             for kind, value in zip(declared, values, strict=True)
@@ -149,7 +154,7 @@ class Session:
         prepared = [self._prepare(node, value, types[node]) for node, value in items]
 
         def call(chunk: list[ua.WriteValue]) -> Awaitable[list[ua.StatusCode]]:
-            return self.client.uaclient.write(ua.WriteParameters(NodesToWrite=chunk))
+            return self.client.uaclient.session.write(ua.WriteParameters(NodesToWrite=chunk))
 
         sent = [write for write in prepared if not isinstance(write, str)]
         statuses = iter(await self.in_chunks("write", call, sent))
@@ -170,4 +175,4 @@ class Session:
             return NO_NAMESPACE
         # Many PLCs refuse a write that carries a status or a timestamp.
         bare = ua.DataValue(ua.Variant(number, kind), StatusCode=None)
-        return ua.WriteValue(NodeId=node_id, AttributeId=ua.AttributeIds.Value, Value=bare)
+        return ua.WriteValue(NodeId=node_id, AttributeId=AttributeIds.Value, Value=bare)

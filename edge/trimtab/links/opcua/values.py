@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from asyncua import ua
+from asyncua.ua.status_codes import StatusCodes
 
 from trimtab.links.messages import as_number
 
@@ -36,9 +37,9 @@ class Counter(NamedTuple):
 def status_fault(status: ua.StatusCode | None) -> str | None:
     if status is None or status.value < 1 << 30:  # the top two bits say Uncertain and Bad
         return None
-    if status.value == ua.StatusCodes.BadNodeIdUnknown:
+    if status.value == StatusCodes.BadNodeIdUnknown:
         return "the server has no such node"
-    return f"the server says {ua.StatusCode(status.value & 0xFFFF0000).name}"
+    return f"the server says {ua.StatusCode(ua.UInt32(status.value & 0xFFFF0000)).name}"
 
 
 def content(result: ua.DataValue) -> object:
