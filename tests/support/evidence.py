@@ -3,8 +3,9 @@
 import numpy as np
 
 from trimtab.times import HOUR, parse_time
+from trimtab_training.backtest import Scans
 from trimtab_training.record import LabTable
-from trimtab_training.report.evidence import Evidence, Input, LabHistory, Scans
+from trimtab_training.report.evidence import Evidence, Input, LabHistory
 
 START = parse_time("2026-01-01T00:00:00Z")
 
@@ -36,12 +37,12 @@ def evidence_of(values, predicted, tags, training=100, names=None, band=0.5, sca
         "target": "free_lime",
         "strategy": "auto",
         "model": "m1",
-        "history": LabHistory(labs, names, tags, start),
+        "history": LabHistory(labs, names, tags, start, np.ones(len(labs), bool)),
         "predicted": predicted,
         "low": predicted - band,
         "high": predicted + band,
         "quarantined": np.zeros(len(labs), bool),
-        "scans": Scans(times, value, value - band, value + band, quality, member, ["a", "b", "c"]),
+        "scans": Scans(times, value, value - band, value + band, quality, member, ("a", "b", "c")),
         "inputs": [Input(name, -2, 2, HOUR, 0, 1 / len(names), 1) for name in names],
     }
     return Evidence(**fields | others)

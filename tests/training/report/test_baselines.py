@@ -45,4 +45,6 @@ def test_the_linear_baseline_finds_a_line_and_follows_a_step_despite_dead_tags()
 
 def test_tags_at_a_lab_are_the_latest_good_ones():
     tags = TagTable(("a", "b"), np.array([10, 20, 30]), np.array([[1, 5], [2, np.nan], [3, 7]]))
-    np.testing.assert_array_equal(tags_at(tags, np.array([5, 20, 29])), [[np.nan] * 2, [2, 5], [2, 5]])
+    np.testing.assert_array_equal(
+        tags_at(tags, ("a", "b"), np.array([5, 20, 29])), [[np.nan] * 2, [2, 5], [2, 5]]
+    )

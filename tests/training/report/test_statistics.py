@@ -6,8 +6,8 @@ from scipy import stats
 
 from tests.support.evidence import lab_table, wandering
 from trimtab.times import HOUR
+from trimtab_training.limit import Tolerance, parse_tolerance
 from trimtab_training.report.classes import confusion
-from trimtab_training.report.limit import Tolerance, parse_tolerance
 from trimtab_training.report.statistics import gain, paired_test, score
 
 

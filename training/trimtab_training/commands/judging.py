@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from trimtab.commands.options import parsed_with
-from trimtab_training.report.limit import Limit, Tolerance, parse_tolerance
+from trimtab_training.limit import Limit, Tolerance, parse_tolerance
 
 
 def judging_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from trimtab.arrays import Floats, Mask
+from trimtab_training.limit import Tolerance
 from trimtab_training.record import LabTable
-from trimtab_training.report.limit import Tolerance
 
 RARE_SHARE = 0.1  # at each end
 

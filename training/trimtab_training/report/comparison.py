@@ -8,9 +8,9 @@ import numpy as np
 from trimtab import __version__
 from trimtab.arrays import Floats
 from trimtab.errors import UserError
+from trimtab_training.limit import Limit
 from trimtab_training.report.classes import by_rarity
 from trimtab_training.report.evidence import LabHistory
-from trimtab_training.report.limit import Limit
 from trimtab_training.report.statistics import gain, paired_test, score
 from trimtab_training.report.summary import (
     FORMAT,

@@ -8,21 +8,9 @@ import numpy as np
 
 from trimtab.arrays import Floats, Ints, Mask
 from trimtab.models.manifest import Manifest
+from trimtab_training.backtest import Scans
 from trimtab_training.record import LabTable, TagTable
 from trimtab_training.report.baselines import baselines
-
-
-@dataclass(frozen=True)
-class Scans:
-    """What the sensor published. Value, low and high are NaN where the quality is bad."""
-
-    times: Ints
-    value: Floats
-    low: Floats
-    high: Floats
-    quality: Ints
-    member: Ints  # a place in `member_ids`, or -1
-    member_ids: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -51,6 +39,7 @@ class LabHistory:
     tag_names: Sequence[str]
     tags: Floats  # (labs, tags); NaN where unknown
     start: int
+    watched: Mask  # (labs,): false where the tags' record has a hole, or has ended
 
     @property
     def training(self) -> Mask:
@@ -58,11 +47,11 @@ class LabHistory:
 
     @property
     def tested(self) -> Mask:
-        return self.labs.sample_times > self.start
+        return (self.labs.sample_times > self.start) & self.watched
 
     @cached_property
     def baselines(self) -> dict[str, Floats]:
-        """Those that give a value at nearly every tested lab."""
+        """Those that had something to go on."""
         found = baselines(self.labs, self.tags, self.training)
         return {name: values for name, values in found.items() if np.isfinite(values[self.tested]).any()}
 
@@ -102,7 +91,7 @@ class Evidence:
     scans: Scans
     inputs: Sequence[Input]
     retraining: Retraining | None = None
-    events: Sequence[tuple[int, str, str]] = ()  # time, kind, text
+    events: Sequence[str] = ()  # each one's kind
     setting: Mapping[str, str] = field(default_factory=dict)  # what was run, in words
 
     @cached_property
@@ -127,15 +116,19 @@ class Evidence:
 
 
 def at_or_before(times: Ints, values: Floats, moments: Ints) -> Floats:
-    return np.append(np.nan, values)[np.searchsorted(times, moments, side="right")]
+    rows = np.searchsorted(times, moments, side="right") - 1
+    found = np.full(len(moments), np.nan)
+    found[rows >= 0] = values[rows[rows >= 0]]
+    return found
 
 
-def tags_at(tags: TagTable, moments: Ints) -> Floats:
-    """Each tag's latest good value at each moment."""
-    found = np.empty((len(moments), len(tags.names)))
+def tags_at(tags: TagTable, names: Sequence[str], moments: Ints) -> Floats:
+    """Each named tag's latest good value at each moment."""
+    columns = [tags.names.index(name) for name in names]
     rows = np.searchsorted(tags.times, moments, side="right") - 1
-    found[:] = np.where(rows[:, None] >= 0, tags.values[rows], np.nan)
+    found = np.where(rows[:, None] >= 0, tags.values[rows][:, columns], np.nan)
     for place in np.flatnonzero(~np.isfinite(found[rows >= 0]).all(axis=0)):
-        good = np.isfinite(tags.values[:, place])
-        found[:, place] = at_or_before(tags.times[good], tags.values[good, place], moments)
+        values = tags.values[:, columns[place]]
+        good = np.isfinite(values)
+        found[:, place] = at_or_before(tags.times[good], values[good], moments)
     return found

@@ -3,6 +3,7 @@
 import numpy as np
 
 from trimtab.arrays import Floats, Ints
+from trimtab.engine.quality import BAD
 from trimtab.page.chart import Chart, padded_range
 from trimtab.page.trend import trend_chart
 from trimtab_training.report.baselines import NAMES
@@ -23,7 +24,7 @@ def trend(evidence: Evidence, since: int | None = None) -> Chart:
     scans, labs = evidence.scans, evidence.history.labs
     first = 0 if since is None else int(np.searchsorted(scans.times, since))
     shown = evidence.history.tested & (labs.sample_times >= (since or labs.sample_times.min(initial=0)))
-    series = (each[first:] for each in (scans.times, scans.value, scans.low, scans.high, scans.quality))
+    series = (each[first:] for each in (scans.times, scans.values, scans.lows, scans.highs, scans.qualities))
     chart = trend_chart(*series, labs.sample_times[shown], labs.values[shown], evidence.quarantined[shown])
     chart.y_label = evidence.target
     return chart
@@ -82,11 +83,12 @@ def coverage_over_time(evidence: Evidence) -> Chart:
 def members_over_time(evidence: Evidence) -> Chart:
     """A row for each member, in order of first use. The least used share one."""
     scans = evidence.scans
-    starts = np.flatnonzero(np.diff(scans.member, prepend=-2))
+    in_use = np.where(scans.qualities == BAD, -1, scans.members)
+    starts = np.flatnonzero(np.diff(in_use, prepend=-2))
     ends = np.append(starts[1:], len(scans.times) - 1)
-    active = scans.member[starts] >= 0
+    active = in_use[starts] >= 0
     starts, ends = starts[active], ends[active]
-    members = scans.member[starts]
+    members = scans.members[starts]
     use = np.bincount(members, ends - starts + 1)
     busiest = set(np.argsort(-use, kind="stable")[:_MEMBER_ROWS].tolist())
     shown = [member for member in dict.fromkeys(members.tolist()) if member in busiest]

@@ -8,7 +8,7 @@ from pyarrow import csv
 
 from trimtab.engine.quality import BAD, QUALITY_NAMES
 from trimtab.times import SECOND
-from trimtab_training.report.evidence import Scans
+from trimtab_training.backtest import Scans
 
 HEADER = ("time", "value", "low", "high", "quality", "member")
 _ROWS_AT_ONCE = 100_000  # bounds the memory that the text takes
@@ -27,21 +27,21 @@ def _iso_times(times: np.ndarray, unit: str) -> pa.Array:
 def write_predictions(scans: Scans, path: Path) -> None:
     unit = "ms" if (scans.times % SECOND).any() else "s"
     quality_names = pa.array(list(QUALITY_NAMES.values()))
-    members = pa.array([*scans.member_ids, ""])
+    members = pa.array(scans.member_ids, pa.string())
     with path.open("wb") as file:
         file.write(",".join(HEADER).encode() + b"\n")
         for start in range(0, len(scans.times), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            quality = (scans.quality[rows, None] == np.array(list(QUALITY_NAMES))).argmax(axis=1)
-            bad = scans.quality[rows] == BAD
+            quality = (scans.qualities[rows, None] == np.array(list(QUALITY_NAMES))).argmax(axis=1)
+            bad = scans.qualities[rows] == BAD
             columns = [
                 _iso_times(scans.times[rows], unit),
                 *(
                     pa.array(each[rows], mask=bad | np.isnan(each[rows]))
-                    for each in (scans.value, scans.low, scans.high)
+                    for each in (scans.values, scans.lows, scans.highs)
                 ),
                 quality_names.take(quality),
-                members.take(scans.member[rows] % len(members)),
+                members.take(scans.members[rows]),
             ]
             csv.write_csv(
                 pa.table(columns, HEADER), file, csv.WriteOptions(include_header=False, quoting_style="none")

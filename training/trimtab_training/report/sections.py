@@ -3,6 +3,8 @@
 import shlex
 from collections.abc import Sequence
 
+import numpy as np
+
 from trimtab.page.markup import (
     Content,
     Figures,
@@ -206,7 +208,7 @@ def _inputs(summary: Summary) -> Html | None:
 
 
 def _members(evidence: Evidence) -> Html | None:
-    if not (evidence.scans.member >= 0).any():
+    if np.isnan(evidence.scans.values).all():
         return None
     caption = "The member with most weight. An old one returns when the plant behaves as it did before."
     return section("Active member", figure(plots.members_over_time(evidence), caption))
@@ -227,11 +229,9 @@ def _record(evidence: Evidence, summary: Summary) -> Html:
         facts(
             {
                 **evidence.setting,
-                "Strategy": summary["strategy"],
-                "Model": summary["model"],
-                "Labs before the period": labs["training"],
+                "Labs before the period": f"{labs['training']:,}",
                 "Labs scored": f"{labs['scored']:,}, with {labs['quarantined']:,} that the sensor quarantined",
-                "Labs with no prediction": labs["withheld"],
+                "Labs not scored": f"{labs['withheld']:,} with no prediction, {labs['without_tags']:,} with no scan",
                 "Events": events or "none",
                 "Made by": f"trimtab {summary['version']}",
             }

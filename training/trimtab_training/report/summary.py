@@ -15,12 +15,12 @@ from trimtab.arrays import Floats, Ints
 from trimtab.engine.quality import QUALITY_NAMES
 from trimtab.page.markup import counted, number, percent
 from trimtab.times import format_duration, format_time
+from trimtab_training.limit import Limit
 from trimtab_training.report.baselines import NAMES
 from trimtab_training.report.classes import by_rarity, confusion, rarity_limits
 from trimtab_training.report.evidence import Evidence, LabHistory
 from trimtab_training.report.lab_copies import LabCopy, lab_copies
 from trimtab_training.report.labs_alone import gain_from_tags, labs_alone
-from trimtab_training.report.limit import Limit
 from trimtab_training.report.statistics import gain, margin_of_mean, mean, score
 from trimtab_training.report.verdict import (
     FEWEST_TO_DEPLOY,
@@ -190,6 +190,7 @@ def judge(evidence: Evidence, limit: Limit | None = None) -> Summary:
             "training": history.training.sum(),
             "scored": len(rows),
             "withheld": (~given).sum(),
+            "without_tags": (~history.watched & (history.labs.sample_times > history.start)).sum(),
             "quarantined": evidence.quarantined[history.tested].sum(),
         },
         **asdict(score(errors)),
@@ -206,7 +207,7 @@ def judge(evidence: Evidence, limit: Limit | None = None) -> Summary:
         "gain_from_tags": asdict(case.from_tags),
         "retraining": _retraining(evidence),
         "scans": len(evidence.scans.times),
-        "quality": {name: mean(evidence.scans.quality == code) for code, name in QUALITY_NAMES.items()},
+        "quality": {name: mean(evidence.scans.qualities == code) for code, name in QUALITY_NAMES.items()},
         "ranges": _operating_ranges(evidence, rival_errors),
         "rarity": _rarity(evidence, rival_errors) if len(rows) else None,
         "threshold": limit
@@ -217,7 +218,7 @@ def judge(evidence: Evidence, limit: Limit | None = None) -> Summary:
         },
         "inputs": _inputs(evidence),
         "lab_copies": [copy.tag for copy in copies],
-        "events": dict(Counter(kind for _, kind, _ in evidence.events)),
+        "events": dict(Counter(evidence.events)),
     }
     summary["warnings"] = _warnings(evidence, summary, copies)
     ready: Summary = json_ready(summary)
