@@ -15,10 +15,11 @@ from trimtab.models.bundle import Bundle
 from trimtab.models.lab_windows import Lab
 from trimtab.times import format_time
 from trimtab_training.files import hold_blanks
+from trimtab_training.options import Options
 from trimtab_training.progress import progress
 from trimtab_training.record import LabTable, Record, TagTable
 from trimtab_training.survey import FEWEST_LABS, input_values, paired_lab
-from trimtab_training.train import Options, believed_labs, retrain_from, train
+from trimtab_training.train import believed_labs, retrain_from, train
 
 CHUNK = 512  # scans; their windows then fit the processor's cache
 MOST_SCANS = 20_000_000

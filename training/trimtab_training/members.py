@@ -16,6 +16,11 @@ LABS_PER_CLUSTER = 5  # at least, on average
 KEPT_ERRORS = 100
 
 
+def held_out_count(labs: int) -> int:
+    """How many of a block's last labs validate instead of train: a fifth, up to 50."""
+    return min(labs // 5, 50)
+
+
 def make_member(
     id: str,
     features: Sequence[Feature],

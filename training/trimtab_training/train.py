@@ -1,12 +1,11 @@
 """Trains a soft sensor on a record, and retrains it as new labs come."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from trimtab.engine.fold import Fold, Outcome
-from trimtab.engine.settings import Settings
 from trimtab.errors import UserError
 from trimtab.models.bundle import Bundle
 from trimtab.models.features import StandIns
@@ -15,8 +14,10 @@ from trimtab.models.manifest import Basics, Recipe
 from trimtab_training.assemble import assemble
 from trimtab_training.files import hold_blanks
 from trimtab_training.limits import tag_range
+from trimtab_training.options import Options
 from trimtab_training.progress import progress
 from trimtab_training.record import Record
+from trimtab_training.sensor_search import search
 from trimtab_training.strategies.teacher import Lesson
 from trimtab_training.strategies.teachers import TEACHERS
 from trimtab_training.survey import known_at, pair_labs, require_labs, survey
@@ -27,19 +28,13 @@ def _unheard(note: str) -> None:
     pass
 
 
-@dataclass(frozen=True)
-class Options:
-    recipe: Recipe = field(default_factory=Recipe)
-    until: int | None = None  # only what was known by then is used
-    drop: Sequence[str] = ()
-    on_change: bool = False
-    settings: Settings = field(default_factory=Settings)  # a site's, for this sensor
-    retrain: bool = True  # whether that site retrains
-
-
 def train(record: Record, options: Options | Recipe, note: Callable[[str], None] = _unheard) -> Bundle:
     """`note` is told of each tag or lab that is left out."""
-    return train_on(*prepare(record, options if isinstance(options, Options) else Options(options), note))
+    options = options if isinstance(options, Options) else Options(options)
+    basics, labs = prepare(record, options, note)
+    if options.search:
+        basics, labs = search(basics, labs, options.search, options.workers, note)
+    return train_on(basics, labs)
 
 
 def prepare(

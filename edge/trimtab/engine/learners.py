@@ -3,6 +3,7 @@
 from trimtab.engine.cluster_distance import ClusterDistance
 from trimtab.engine.learner import Learner
 from trimtab.engine.recent_error import RecentError
+from trimtab.engine.replay import Replay, ReplayWindow
 from trimtab.models.strategies import Strategy
 
 LEARNERS: dict[Strategy, type[Learner]] = {
@@ -13,4 +14,6 @@ LEARNERS: dict[Strategy, type[Learner]] = {
     "accumulate": RecentError,
     "sliding-window": RecentError,
     "challenger": RecentError,
+    "replay": Replay,
+    "replay-window": ReplayWindow,
 }

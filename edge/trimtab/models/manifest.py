@@ -56,7 +56,7 @@ class Recipe(Stored):
     hidden: int | None = None  # hidden units; None: the strategy chooses
     decay: float | None = None  # weight decay; None: set from the data
     iterations: int | None = None  # stop early after this many, with no decay
-    dead_times: dict[str, int] = {}  # ms, for tags whose dead time is fixed rather than found
+    dead_times: dict[str, int] = Field(default_factory=dict)  # ms, where fixed rather than found
     running: Running | None = None
 
 

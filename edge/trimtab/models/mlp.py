@@ -106,8 +106,12 @@ class Mlp:
 
     def gradient(self, x: Floats, y: Floats) -> Floats:
         """The derivative of the mean squared error by each weight."""
-        outputs, jacobian = self.jacobian(x)
-        return np.asarray(2 / len(y) * (outputs - y) @ jacobian)
+        feeds = self.feeds(x)
+        pulls = 2 / len(y) * (self._output(feeds) - y)[:, None]
+        parts = []
+        for feed, slopes in zip(feeds, self._slopes(feeds), strict=True):
+            parts += [(feed.T @ (pulls * slopes)).ravel(), (pulls * slopes).sum(axis=0)]
+        return np.concatenate(parts)
 
     def _output(self, feeds: list[Floats]) -> Floats:
         matrix, biases = self.layers[-1]

@@ -8,11 +8,11 @@ from trimtab.models.lab_windows import LabWindows
 from trimtab.models.manifest import Basics, Member
 from trimtab_training.dead_times import find_features
 from trimtab_training.fitting import fit_network
-from trimtab_training.members import make_member
+from trimtab_training.members import held_out_count, make_member
 from trimtab_training.pruning import prune
 from trimtab_training.strategies.teacher import Lesson, Teacher
 
-BLOCK, VALIDATION = 250, 50
+BLOCK = 250
 SHORTEST = 60  # labs; a retraining that comes early reaches back for this many
 
 
@@ -26,7 +26,7 @@ class _Blocks(Teacher):
     def member(self, lesson: Lesson, labs: LabWindows, start: Member | None = None) -> Member:
         basics = lesson.basics
         features = lesson.members[-1].features if lesson.members else find_features(basics, lesson.history)
-        x, y, held_out = Features(basics, features).of(labs.block), labs.values, _held_out(labs)
+        x, y, held_out = Features(basics, features).of(labs.block), labs.values, held_out_count(len(labs))
         network = fit_network(x, y, held_out, basics.recipe, lesson.rng, start.network if start else None)
         training = x[:-held_out], y[:-held_out], labs.sample_times[:-held_out]
         errors = y[-held_out:] - network.predict(x[-held_out:])
@@ -70,7 +70,7 @@ class Challenger(_Blocks):
 
     def teach(self, lesson: Lesson) -> list[Member]:
         labs = self.newest(lesson)
-        validation = labs.take(slice(-_held_out(labs), None))
+        validation = labs.take(slice(-held_out_count(len(labs)), None))
 
         def error(member: Member) -> float:
             x = Features(lesson.basics, member.features).of(validation.block)
@@ -78,7 +78,3 @@ class Challenger(_Blocks):
             return float(np.abs(errors).mean())
 
         return [min([*lesson.members[-1:], self.member(lesson, labs)], key=error)]
-
-
-def _held_out(labs: LabWindows) -> int:
-    return min(VALIDATION, len(labs) * VALIDATION // BLOCK)

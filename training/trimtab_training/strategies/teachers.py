@@ -2,6 +2,7 @@
 
 from trimtab.models.strategies import Strategy
 from trimtab_training.strategies.blocks import Accumulate, Challenger, Frozen, Pool, SlidingWindow
+from trimtab_training.strategies.replay import Pretrained
 from trimtab_training.strategies.teacher import Teacher
 
 TEACHERS: dict[Strategy, type[Teacher]] = {
@@ -12,4 +13,6 @@ TEACHERS: dict[Strategy, type[Teacher]] = {
     "accumulate": Accumulate,
     "sliding-window": SlidingWindow,
     "challenger": Challenger,
+    "replay": Pretrained,
+    "replay-window": Pretrained,
 }
