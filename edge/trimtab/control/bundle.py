@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from trimtab.arrays import Floats
-from trimtab.control.law import Models
+from trimtab.control.law import Filter, Models
 from trimtab.errors import BundleError
 from trimtab.models.graph import Graph
 from trimtab.models.network import Numbers, Stored
@@ -47,7 +47,7 @@ class Manifest(Stored):
     output: Signal
     bounds: tuple[float, float]  # the forward model's output stays within these
     reach: tuple[float, float]
-    filter_periods: float = Field(ge=0)
+    filter: Filter
     longest_flat: int  # periods for which the output was exactly unchanged in the record
     forward_check: Vectors
     inverse_check: Vectors

@@ -9,7 +9,7 @@ was only asked for. So a limit winds nothing up, and the models are in step with
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -137,14 +137,11 @@ class Controller:
         return ("missed_periods",) if missed else (), wanted
 
     def _law_at_rest(self, reading: Reading) -> Law:
-        models, filter_time = self._models, self._settings.filter
-        return Law(
-            models,
-            self._settings.method,
-            np.full((1, models.outputs), reading.measurement),
-            np.full((1, models.inputs), reading.actuator),
-            filter_time / self.period if filter_time else self._manifest.filter_periods,
-        )
+        filter = self._manifest.filter
+        if self._settings.filter:
+            filter = replace(filter, time_constant=self._settings.filter / self.period)
+        values = np.array([reading.measurement]), np.array([reading.actuator])
+        return Law(self._models, self._settings.method, *values, filter)
 
     def _limit(self, wanted: float, present: float) -> float:
         near = min(max(wanted, present - self._largest_move), present + self._largest_move)

@@ -16,6 +16,7 @@ import numpy as np
 from trimtab.arrays import Floats
 
 Method = Literal["dic", "imc"]
+METHODS: tuple[Method, ...] = ("dic", "imc")
 
 
 @dataclass(frozen=True)
@@ -30,20 +31,32 @@ class Models:
     bounds: tuple[float, float]  # the output cannot leave these: a tank overflows, say
 
 
+@dataclass(frozen=True)
+class Filter:
+    """How IMC follows the plant's difference from its model, in periods. The default is the paper's: at once.
+
+    A load makes that difference grow steadily, so the filter tracks its slope too, and looks ahead.
+    """
+
+    time_constant: float = 0.0
+    lead: float = 0.0
+
+
 def shifted(past: Floats, newest: Floats) -> Floats:
     return np.concatenate([newest[:, None], past[:, :-1]], axis=1)
 
 
 class Law:
     def __init__(
-        self, models: Models, method: Method, outputs: Floats, inputs: Floats, filter_periods: float = 0.0
+        self, models: Models, method: Method, output: Floats, actuator: Floats, filter: Filter = Filter()
     ) -> None:
-        """Start from these past values. IMC filters the plant's difference from its model."""
-        self._models, self._method = models, method
-        self._gain = 1 / (1 + filter_periods)
-        self._measured = self._modelled = outputs
-        self._inputs = inputs
-        self._mismatch = np.zeros(len(outputs))
+        """Starts as if each loop had long been at this output and this value of its actuator."""
+        self._models, self._method, self._lead = models, method, filter.lead
+        pole = filter.time_constant / (1 + filter.time_constant)
+        self._level_gain, self._slope_gain = 1 - pole**2, (1 - pole) ** 2  # critically damped
+        self._measured = self._modelled = np.tile(output[:, None], models.outputs)
+        self._inputs = np.tile(actuator[:, None], models.inputs)
+        self._mismatch = self._slope = np.zeros(len(output))
 
     @property
     def modelled(self) -> Floats:
@@ -56,12 +69,15 @@ class Law:
         modelled = self._models.forward(np.hstack([self._modelled, self._inputs]))
         self._modelled = shifted(self._modelled, modelled.clip(*self._models.bounds))
         self._measured = shifted(self._measured, measurement)
-        self._mismatch = self._mismatch + self._gain * (measurement - self.modelled - self._mismatch)
+        expected = self._mismatch + self._slope
+        surprise = measurement - self.modelled - expected
+        self._mismatch = expected + self._level_gain * surprise
+        self._slope = self._slope + self._slope_gain * surprise
 
     def move(self, setpoint: Floats) -> Floats:
         """The actuator's value for the coming period, before any limits."""
         if self._method == "imc":
-            outputs, setpoint = self._modelled, setpoint - self._mismatch
+            outputs, setpoint = self._modelled, setpoint - self._mismatch - self._lead * self._slope
         else:
             outputs = self._measured
         change = (setpoint - outputs[:, 0]).clip(*self._models.reach)

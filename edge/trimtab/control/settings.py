@@ -60,6 +60,6 @@ class ControllerSettings(Section):
         names = self.tag_names()
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(
-                f"{twice!r} is named twice; measurement, setpoint, actuator and enable each need their own tag"
+                f"{twice!r} is named twice; measurement, setpoint, actuator and enable are different tags"
             )
         return self
