@@ -59,10 +59,24 @@ def settle_times(
     if form.timezone is None:
         if len(offsets):
             raise zone_error(_quote(stamps, "no offset", table), "though other rows do", form)
+        _refuse_clock_change(walls, lines, table, form)
         return Times(utc, _quote(stamps, "no offset", table))
     owners = None if series is None else series[local]
     utc[local] = _from_local(walls[local], lines[local], owners, table, form, notes)
     return Times(utc, None)
+
+
+def _refuse_clock_change(walls: Ints, lines: Ints, table: Table, form: TableFormat) -> None:
+    """An ordered file that steps back by under an hour, early on a Sunday, is in local time."""
+    steps = np.diff(walls)
+    steps *= 1 if np.sign(steps).sum() >= 0 else -1
+    back = np.flatnonzero(steps < 0)
+    if len(back) <= (1 - _IN_ORDER) * np.count_nonzero(steps):
+        for row in back[steps[back] >= -HOUR] + 1:
+            moment = to_datetime(walls[row])
+            if moment.isoweekday() == 7 and 1 <= moment.hour <= 3 and moment.month in (4, 10, 11):
+                place = f"{table.place(lines[row])}: {moment:%Y-%m-%d %H:%M}"
+                raise zone_error(place, "and the times step back there, as at the end of summer time", form)
 
 
 def _quote(stamps: Stamps, reason: str, table: Table) -> str:

@@ -15,7 +15,8 @@ VALUE_NAMES = ("value", "varvalue", "val", "result", "resultvalue", "labvalue", 
 TAG_NAMES = ("tag", "tagname", "varname", "variable", "tagid", "signal", "point", "pointname", "item", "name")
 _TEST_NAMES = ("test", "testname", "analysis", "analyte", "parameter", "component", "property", "determinand")
 _POINT_NAMES = ("samplepoint", "samplingpoint", "location", "sensor")
-_ID_NAMES = ("id", "labid", "sampleid", "sampleno", "samplenumber")
+_ID_NAMES = ("id", "labid", "sampleid")
+_COUNTER_NAMES = ("no", "nr", "index", "sampleno", "samplenumber")  # no ids: they may start again each day
 _POSITION_NAMES = ("position", "sampleposition", "depth", "distance", "length")
 _RESULT = re.compile("result|report|approv|releas|analy[sz]|enter|complet|authori|availab|ergebnis|freigabe")
 _END = re.compile("end$|^end|sampleend|stop|until|^to$|^bis$|ende")
@@ -95,7 +96,7 @@ def find_lab_columns(table: Table, form: LabFormat) -> LabColumns:
 
 def _value_column(table: Table, free: list[int], form: LabFormat) -> int:
     named = [column for column in free if bare_name(table.columns[column]) in VALUE_NAMES]
-    headed = [column for column in free if table.columns[column]]
+    headed = [column for column in free if bare_name(table.columns[column]) not in ("", *_COUNTER_NAMES)]
     # A result that is measured seldom may be blank in all the first rows.
     numeric = [column for column in headed if any(map(is_number, table.sample(column)))]
     for candidates in (named, headed, numeric):

@@ -22,19 +22,19 @@ class LabRow(NamedTuple):
     place: str  # file and line, for messages
 
 
+def default_id(sample_time: int | None, position: float | None) -> str:
+    return f"at {position!r}" if sample_time is None else format_time(sample_time)
+
+
 def settle_repeats(rows: Iterable[LabRow], form: LabFormat, notes: Notes) -> list[LabRow]:
     """The latest result for an id stands, and is known from the time at which that value was first given."""
-    by_id: dict[str, list[LabRow]] = defaultdict(list)
-    for row in rows:
-        by_id[row.id].append(row)
-    groups = [group for rows_of_id in by_id.values() for group in _samples(rows_of_id, notes)]
     labs, undated = [], []
-    for group in groups:
+    for group in _samples(list(rows), notes):
         # Sorting is stable, so the file's order decides between equal result times.
         group.sort(key=lambda row: row.result_time or 0)
         distinct = list({(row.result_time, row.value): row for row in group}.values())
-        lab = next(row for row in group if row.value == group[-1].value)
-        changes = len({row.value for row in group}) - 1
+        lab = next(row for row in group if _result(row) == _result(group[-1]))
+        changes = len(set(map(_result, group))) - 1
         notes.count("Repeated labs, read once", group[-1].place, len(group) - 1 - changes)
         if changes and form.repeats == "mean":
             lab = group[-1]._replace(value=fmean(row.value for row in distinct))
@@ -42,7 +42,7 @@ def settle_repeats(rows: Iterable[LabRow], form: LabFormat, notes: Notes) -> lis
         elif changes:
             notes.count("Labs corrected by a later row", lab.place)
             if len({row.result_time for row in distinct}) < len(distinct):
-                undated.append((next(row for row in group if row.value != lab.value), lab))
+                undated.append((next(row for row in group if _result(row) != _result(lab)), lab))
         labs.append(lab)
     if form.repeats is None and len(undated) > max(2, _MOST_CORRECTIONS * len(labs)):
         first, second = undated[0]
@@ -55,15 +55,24 @@ def settle_repeats(rows: Iterable[LabRow], form: LabFormat, notes: Notes) -> lis
     return labs
 
 
-def _samples(rows: list[LabRow], notes: Notes) -> list[list[LabRow]]:
-    """An id that comes back with another sample time is a counter that started again, not a correction."""
-    by_sample: dict[tuple[int | None, float | None], list[LabRow]] = defaultdict(list)
+def _by_id(rows: Iterable[LabRow]) -> list[list[LabRow]]:
+    groups: dict[str, list[LabRow]] = defaultdict(list)
     for row in rows:
-        by_sample[row.sample_time, row.position].append(row)
-    if len(by_sample) == 1:
-        return [rows]
-    notes.count("Ids used for several samples, kept apart", f"{rows[-1].place}: {quoted(rows[0].id)}")
-    return [
-        [row._replace(id=f"{row.id} {position if time is None else format_time(time)}") for row in group]
-        for (time, position), group in by_sample.items()
-    ]
+        groups[row.id].append(row)
+    return list(groups.values())
+
+
+def _result(row: LabRow) -> tuple[int | None, float | None, float]:
+    return row.sample_time, row.position, row.value
+
+
+def _samples(rows: list[LabRow], notes: Notes) -> list[list[LabRow]]:
+    """Ids that often come back with another sample time name a batch or count in circles: no corrections."""
+    groups = _by_id(rows)
+    reused = [group for group in groups if len({_result(row)[:2] for row in group}) > 1]
+    if sum(map(len, reused)) - len(reused) <= max(2, _MOST_CORRECTIONS * len(groups)):
+        return groups
+    notes.remark(
+        f"{reused[0][-1].place}: ids such as {quoted(reused[0][0].id)} recur, so they were not used."
+    )
+    return _by_id(row._replace(id=default_id(row.sample_time, row.position)) for row in rows)

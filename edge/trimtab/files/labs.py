@@ -12,13 +12,13 @@ from trimtab.errors import UserError
 from trimtab.files.clock import settle_times, zone_error
 from trimtab.files.formats import LabFormat
 from trimtab.files.lab_columns import LabColumns, filter_text, find_lab_columns
-from trimtab.files.lab_repeats import LabRow, settle_repeats
+from trimtab.files.lab_repeats import LabRow, default_id, settle_repeats
 from trimtab.files.layout import Row, Table
 from trimtab.files.notes import Notes, listed, quoted
 from trimtab.files.numbers import Cell, find_decimal_mark, read_number
 from trimtab.files.stamps import UNREAD, as_text
 from trimtab.files.tables import open_table
-from trimtab.files.time_columns import TimeField, TimeReader, note_timeless
+from trimtab.files.time_columns import TimeField, TimeReader, note_timeless, refuse_faulty_time
 from trimtab.times import DAY, format_time
 
 __all__ = ["LabRow", "Labs", "labs_in", "read_labs"]
@@ -102,7 +102,7 @@ def labs_in(table: Table, form: LabFormat, notes: Notes) -> Labs:
                 f"{form.advice('sample_time', 'NAME')} and {form.option('result_time')} NAME."
             )
         lab_id = "" if columns.id is None else as_text(row.cells[columns.id])
-        lab_id = lab_id or (f"at {position!r}" if sample_time is None else format_time(sample_time))
+        lab_id = lab_id or default_id(sample_time, position)
         labs.append(
             LabRow(lab_id, sample_time, result_time, values[row.line], position, table.place(row.line))
         )
@@ -128,9 +128,10 @@ def _middle(start: int, end: int, place: str) -> int:
 
 
 def _refuse_timeless(table: Table, row: Row, columns: LabColumns, notes: Notes) -> None:
-    """A footer such as `Mean` is passed over. A result is never dropped for a missing time alone."""
+    """A footer such as `Mean` is passed over. A row with an id or a result time is a lab."""
     text = as_text(row.cells[columns.sample_time[0]]) if columns.sample_time else ""
-    if not text and any(row.cells[column] != "" for column in columns.own - {columns.value}):
+    identity = "".join(as_text(row.cells[column]) for column in columns.own - {columns.value})
+    if not text and any(map(str.isdigit, identity)):
         raise UserError(
             f"{table.place(row.line)}: the result {quoted(row.cells[columns.value])} has no sample time. "
             "Fill it in, or remove the row."
@@ -196,10 +197,12 @@ def _times(
     if found is None:
         return _LabTimes({})
     reader = TimeReader(table, found)
-    reader.add(
+    kept, texts = reader.add(
         [[row.cells[column] for row in rows] for column in found],
         np.array([row.line for row in rows], np.int64),
     )
+    for row in np.flatnonzero(~kept):
+        refuse_faulty_time(table, rows[row].line, texts[row])
     stamps, lines = reader.finish()
     times = settle_times(stamps, lines, table, form, notes)
     return _LabTimes(

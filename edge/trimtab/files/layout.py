@@ -155,15 +155,15 @@ def find_layout(head: Sequence[Row]) -> Layout | None:
     header = max(headers, key=lambda row: (merit(row), len(_filled(row) & used)))
     first = next(row.line for row in data if row.line > header.line)
     between = [row for row in head if header.line < row.line < first and _filled(row)]
-    # A row with numbers is data whose time is faulty: it must be reported, not taken for units.
-    first = min([first, *(row.line for row in between if _is_faulty_data(row, key))])
+    # Neither a row of blanks nor one whose time is faulty may be taken for units.
+    first = min([first, *(row.line for row in between if _is_data(row, key))])
     between = [row for row in between if row.line < first]
     return Layout(header, between[0] if between else None, first, strength)
 
 
-def _is_faulty_data(row: Row, key: int) -> bool:
+def _is_data(row: Row, key: int) -> bool:
     has_digit = key < len(row.cells) and any(map(str.isdigit, as_text(row.cells[key])))
-    return has_digit and any(map(is_number, row.cells))
+    return has_digit and (any(map(is_number, row.cells)) or kind_of_time(row.cells[key]) is not None)
 
 
 def build_table(

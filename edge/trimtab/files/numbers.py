@@ -28,11 +28,12 @@ _WITH_MARK = {
 _GROUP_SPACE = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 _DECORATION = re.compile(r"""^'|^="|"$|\s?%$""")
 _NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
+_TO_ASCII = {0xFEE0 + code: code for code in range(33, 127)} | {0x2212: ord("-")}  # full-width forms, minus
 _LONGEST = 64
 
 
 def _bare(text: str) -> str:
-    text = _DECORATION.sub("", _GROUP_SPACE.sub("", text)).replace("\u2212", "-")
+    text = _DECORATION.sub("", _GROUP_SPACE.sub("", text.translate(_TO_ASCII)))
     negative = _NEGATIVE.fullmatch(text)
     return f"-{negative[1] or negative[2]}" if negative else text
 

@@ -109,32 +109,20 @@ class TimeReader:
         """Keeps the rows that hold a time. Returns which they are, and every row's text."""
         texts = [cell if isinstance(cell, str) else as_text(cell) for cell in cells[0]]
         if len(cells) == 2:
-            texts = [self._joined(*parts) for parts in zip(texts, map(as_text, cells[1]), lines, strict=True)]
+            texts = list(map(_joined, texts, map(as_text, cells[1])))
         stamps = read_stamps(texts, lines)
         kept = stamps.readable
         if not kept.all():
-            for row in np.flatnonzero(~kept):
-                # A word is a footer or a repeated header. Anything else was meant as a time.
-                if texts[row][:1].isdigit():
-                    raise _unreadable(self.table, lines[row], texts[row])
             stamps = read_stamps([texts[row] for row in np.flatnonzero(kept)], lines[kept])
-        if all("utc" in re.split(r"[^a-z]+", self._label(column)) for column in self.columns[-1:]):
+        if self._headed_utc():
             stamps.offsets[stamps.offsets == NO_OFFSET] = 0
         self._stamps.append(stamps)
         self._lines.append(lines[kept])
         return kept, texts
 
-    def _label(self, column: int) -> str:
-        label = f"{self.table.columns[column]} {self.table.units[column]}".lower()
-        return "" if re.search(r"utc\s*[+-]", label) else label
-
-    def _joined(self, day: str, clock: str, line: int) -> str:
-        if bool(day) != bool(clock) and (day or clock)[:1].isdigit():
-            raise UserError(
-                f"{self.table.place(line)}: {quoted(day or clock)} has no {'time of day' if day else 'date'} "
-                "beside it. Fill it in on every row."
-            )
-        return f"{_MIDNIGHT.sub('', day)} {clock}".strip()
+    def _headed_utc(self) -> bool:
+        heading = f"{self.table.columns[self.columns[-1]]} {self.table.units[self.columns[-1]]}"
+        return bool(re.search(r"(?<![a-z])utc(?![a-z]|\s*[+-])", heading.lower()))
 
     def finish(self) -> tuple[Stamps, Ints]:
         if not self._stamps:
@@ -144,5 +132,17 @@ class TimeReader:
         return stamps, lines
 
 
-def note_timeless(table: Table, line: int, text: str, notes: Notes, rows: int = 1) -> None:
-    notes.count("Rows with no time, left out", f"{table.place(line)}: {quoted(text)}", rows)
+def _joined(day: str, clock: str) -> str:
+    if bool(day) != bool(clock):
+        return f"{day or clock} (no {'time of day' if day else 'date'})"
+    return f"{_MIDNIGHT.sub('', day)} {clock}".strip()
+
+
+def refuse_faulty_time(table: Table, line: int, text: str) -> None:
+    """For a row with values and no readable time. A word is a footer, such as `Mean`; digits were meant as a time."""
+    if any(map(str.isdigit, text)):
+        raise _unreadable(table, line, text)
+
+
+def note_timeless(table: Table, line: int, text: str, notes: Notes) -> None:
+    notes.count("Rows with no time, left out", f"{table.place(line)}: {quoted(text)}")

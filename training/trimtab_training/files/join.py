@@ -14,7 +14,7 @@ from trimtab_training.record import TagTable
 
 
 def join_pieces(pieces: list[Piece], sources: str, options: FileOptions, notes: Notes) -> TagTable:
-    pieces = [piece for piece in pieces if len(piece.times)]
+    pieces = [piece for piece in pieces if piece.values.size]
     if not pieces:
         raise UserError(f"{sources}: no row holds a time and a tag's value. Check the export.")
     zoneless = [piece.zoneless for piece in pieces]

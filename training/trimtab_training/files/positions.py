@@ -7,6 +7,7 @@ import numpy as np
 from trimtab.engine.position import first_reached
 from trimtab.errors import UserError
 from trimtab.files import LabFormat, LabRow, Notes
+from trimtab.files.lab_repeats import default_id
 from trimtab.files.layout import plain
 from trimtab.files.notes import listed, quoted
 from trimtab.times import format_time
@@ -56,7 +57,7 @@ def place_labs(
                 f"{lab.place}: the result time, {format_time(result_time)}, is before {quoted(alike[0])} reached "
                 f"{lab.position:g}, at {format_time(sample_time)}. Check the position and the time zone."
             )
-        by_position = lab.id == f"at {lab.position!r}" and sharing[sample_time] == 1
+        by_position = lab.id == default_id(None, lab.position) and sharing[sample_time] == 1
         lab_id = format_time(sample_time) if by_position else lab.id
         placed.append(lab._replace(id=lab_id, sample_time=sample_time, result_time=result_time))
     names = tags.names[:column] + tags.names[column + 1 :]

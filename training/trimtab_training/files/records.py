@@ -10,7 +10,6 @@ import numpy as np
 from trimtab.errors import UserError
 from trimtab.files import LabFormat, LabRow, Notes
 from trimtab.files.clock import zone_error
-from trimtab.files.lab_columns import LabColumns
 from trimtab.files.lab_repeats import settle_repeats
 from trimtab.files.labs import Labs, labs_in
 from trimtab.files.layout import Table
@@ -27,17 +26,21 @@ def read_tags(
     paths: Sequence[Path], options: FileOptions | None = None, notes: Notes | None = None
 ) -> TagTable:
     from trimtab_training.files.sources import open_source
+    from trimtab_training.files.tags import read_sources
 
     options = options or FileOptions()
-    return _tags([open_source(Path(path), options) for path in paths], {}, options, notes or Notes())[0]
+    return read_sources([open_source(Path(path), options) for path in paths], {}, options, notes or Notes())[
+        0
+    ]
 
 
 def tags_from_frame(
     frame: "DataFrame", options: FileOptions | None = None, notes: Notes | None = None
 ) -> TagTable:
     from trimtab_training.files.sources import frame_source
+    from trimtab_training.files.tags import read_sources
 
-    return _tags([frame_source(frame, "The tags")], {}, options or FileOptions(), notes or Notes())[0]
+    return read_sources([frame_source(frame, "The tags")], {}, options or FileOptions(), notes or Notes())[0]
 
 
 def read_record(
@@ -65,26 +68,9 @@ def from_frames(
     return _record([source], [lab_table], options or FileOptions(), notes or Notes())
 
 
-def _tags(
-    sources: list["Source"], shared: dict[str, LabColumns], options: FileOptions, notes: Notes
-) -> tuple[TagTable, str | None]:
-    from trimtab_training.files.join import join_pieces
-    from trimtab_training.files.pieces import read_pieces
-
-    if not sources:
-        raise UserError("Name the tags file: --tags FILE.")
-    pieces = [
-        piece
-        for source in sources
-        for piece in read_pieces(source, options, shared.get(source.table.name), notes)
-    ]
-    table = join_pieces(pieces, ", ".join(source.table.name for source in sources), options, notes)
-    if pieces[0].zoneless:
-        notes.remark("The times name no zone and were read as UTC. If they are local, add --timezone.")
-    return table, pieces[0].zoneless
-
-
 def _record(sources: list["Source"], lab_tables: list[Table], options: FileOptions, notes: Notes) -> Record:
+    from trimtab_training.files.tags import read_sources
+
     if not lab_tables:
         raise UserError(
             "Name the labs file: --labs FILE. If the tags file holds the labs too, name it again."
@@ -96,7 +82,7 @@ def _record(sources: list["Source"], lab_tables: list[Table], options: FileOptio
     for table in lab_tables:
         labs = labs_in(table, form, notes)
         if any(source.table.name == table.name for source in sources):
-            shared[table.name] = labs.columns
+            shared[table.name] = labs
             labs = labs._replace(rows=_without_held(labs.rows, notes))
         files.append(labs)
     rows = settle_repeats((row for labs in files for row in labs.rows), form, notes)
@@ -105,7 +91,7 @@ def _record(sources: list["Source"], lab_tables: list[Table], options: FileOptio
         raise UserError(" ".join([f"{names} holds no lab with a time and a number.", *notes.lines()]))
     if form.delay is None and form.distance is None:
         _require_result_times(rows, form)
-    tags, zoneless = _tags(sources, shared, options, notes)
+    tags, zoneless = read_sources(sources, shared, options, notes)
     for labs in files:
         timed = any(row.sample_time or row.result_time for row in labs.rows)
         if timed and labs.zoneless and not zoneless:

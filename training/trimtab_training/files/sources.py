@@ -132,7 +132,7 @@ def _typed_source(name: str, names: Iterable[object], blocks: Callable[[], Itera
 
 
 def _parquet_source(path: Path) -> Source:
-    import pyarrow.parquet
+    from pyarrow import parquet
 
     def damaged(error: Exception) -> UserError:
         return UserError(f"{path} cannot be read as Parquet ({error}). Export it again.")
@@ -140,7 +140,7 @@ def _parquet_source(path: Path) -> Source:
     def blocks() -> Iterator[Block]:
         row = 1
         try:
-            with pyarrow.parquet.ParquetFile(path) as file:
+            with parquet.ParquetFile(path) as file:
                 for batch in file.iter_batches(BLOCK_ROWS, use_threads=False):
                     yield Block(
                         np.arange(row, row + len(batch)), [from_arrow(part) for part in batch.columns]
@@ -150,8 +150,8 @@ def _parquet_source(path: Path) -> Source:
             raise damaged(error) from None
 
     try:
-        row_count = pyarrow.parquet.read_metadata(path).num_rows
-        names = pyarrow.parquet.read_schema(path).names
+        row_count = parquet.read_metadata(path).num_rows
+        names = parquet.read_schema(path).names
     except (pa.ArrowException, OSError) as error:
         raise damaged(error) from None
     return _typed_source(str(path), names, blocks)._replace(fewest_rows=row_count)

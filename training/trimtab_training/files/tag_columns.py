@@ -102,7 +102,7 @@ def _long_columns(table: Table, time: TimeField, others: list[int], options: Fil
     value = chosen(options.value_column, "value_column", VALUE_NAMES)
     quality = table.named(QUALITY_NAMES)
     rest = [column for column in others if column not in (tag, value, quality) and table.sample(column)]
-    numeric = [column for column in rest if any(map(is_number, table.sample(column)))]
+    numeric = [column for column in rest if np.mean(list(map(is_number, table.sample(column)))) > 0.5]
     texts = [column for column in rest if column not in numeric]
     asked = options.tag_column or options.value_column
     times = [tuple(row.cells[column] for column in time) for row in table.head]
