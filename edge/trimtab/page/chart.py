@@ -103,7 +103,9 @@ class Chart:
             28 if self.y_label else 12
         )
         right, bottom = self.width - _RIGHT, self.height - (40 if self.x_label else 24)
-        x_ticks = (time_ticks if self.time else number_ticks)(x_low, x_high, max((right - left) // 75, 3))
+        x_ticks = (time_ticks if self.time else number_ticks)(
+            x_low, x_high, max((right - left) // (75 if self.time else 52), 3)
+        )
 
         def across(x: ArrayLike) -> Floats:
             return np.interp(np.asarray(x, float), (x_low, x_high), (left, right))
@@ -167,6 +169,13 @@ def _shortened(text: str, most: int = 34) -> str:
 
 
 def _crowding(layer: _Layer) -> str:
+    """Many dots are drawn smaller, and a line that fills an area is drawn lighter, so that neither hides the rest."""
+    if layer.shape == "line" and len(layer.y) > 2000:
+        return (
+            " crowded"
+            if np.nansum(np.abs(np.diff(layer.y))) > 150 * np.ptp(padded_range([layer.y], 0))
+            else ""
+        )
     return " crowded" if layer.shape == "dots" and len(layer.x) > 400 else ""
 
 

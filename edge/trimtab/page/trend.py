@@ -22,10 +22,10 @@ def trend_chart(
 ) -> Chart:
     """A quarantined lab does not stretch the scale: it is drawn on the edge."""
     steps = np.diff(times)
-    gaps = np.flatnonzero(steps > _LONG_GAP * np.median(steps)) + 1 if len(steps) else []
+    gaps = np.flatnonzero(steps > _LONG_GAP * np.median(steps)) + 1 if len(steps) else steps
     doubtful = np.where(quality == GOOD, np.nan, value)
     # No line is drawn across a time when nothing was published.
-    times = np.insert(times, gaps, times[gaps])
+    times = np.insert(times, gaps, times[gaps] - steps[gaps - 1] // 2)
     value, low, high, doubtful = (np.insert(each, gaps, np.nan) for each in (value, low, high, doubtful))
     chart = Chart(
         time=True, height=310, y_range=padded_range([value, low, high, lab_values[~quarantined]], 0)

@@ -40,7 +40,9 @@ def compare(
     rows = history.comparable(*strategies.values())
     reference = against or history.best_baseline(rows)
     methods = {**strategies, **history.baselines}
-    if not len(rows) or reference not in methods:
+    if against and against not in methods:
+        raise UserError(f"--against {against}: that strategy could not run on these files. Name another.")
+    if not len(rows) or reference is None:
         raise UserError(
             "No lab after the training time has a value from every method, so there is nothing to compare. "
             "Choose an earlier --train-until, and see what `trimtab inspect` says of the files."

@@ -78,6 +78,11 @@ def evidence_of(backtest: Backtest) -> Evidence:
     )
 
 
+def titled(title: str, target: str) -> str:
+    """A clean labs file calls its target only "value"."""
+    return title if target == "value" else f"{title}: {target}"
+
+
 def summarise(backtest: Backtest, limit: Limit | None = None) -> Summary:
     return judge(evidence_of(backtest), limit)
 
@@ -95,6 +100,10 @@ def write_results(
 ) -> Summary:
     evidence = evidence_of(backtest)
     summary = judge(evidence, limit) | {"notes": list(notes)}
-    write_report(folder, summary, report_html(f"Backtest of {evidence.target}", evidence, summary, notes))
+    write_report(
+        folder,
+        summary,
+        report_html(titled("Soft sensor backtest", evidence.target), evidence, summary, notes),
+    )
     write_predictions(backtest.scans, folder / "predictions.csv")
     return summary

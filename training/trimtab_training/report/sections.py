@@ -152,13 +152,13 @@ def _baselines(summary: Summary) -> Html:
 
 
 def _band(evidence: Evidence, summary: Summary) -> Html:
-    quality = ", ".join(f"{percent(share, 1)} {name}" for name, share in summary["quality"].items())
+    quality = ", ".join(f"{percent(share, 1)} {name}" for name, share in summary["quality"].items() if share)
     return section(
         "Band and quality",
         tag(
             "p",
             f"{percent(summary['band_coverage'], 1)} of labs fell inside the 90% band, which was "
-            f"{number(summary['band_width'], 3)} wide on average. Scans were {quality}.",
+            f"{number(summary['band_width'], 3)} wide on average. Scans: {quality}.",
         ),
         figure(
             plots.coverage_over_time(evidence),

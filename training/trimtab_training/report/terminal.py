@@ -13,7 +13,7 @@ def paragraph(text: str) -> str:
 
 
 def describe(summary: Summary) -> str:
-    lines = [f"Verdict for {summary['target']}: {summary['verdict']}", *map(paragraph, summary["reasons"])]
+    lines = [f"Verdict: {summary['verdict']}", *map(paragraph, summary["reasons"])]
     if summary["labs"]["scored"]:
         lines += ["", text_table(*methods_table(summary)), ""]
         lines += filter(None, [retraining_sentence(summary)])
