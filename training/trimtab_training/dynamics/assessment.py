@@ -9,6 +9,7 @@ from trimtab.arrays import Floats
 from trimtab.control.law import METHODS, Method
 from trimtab.times import format_duration
 from trimtab_training.dynamics.identify import Identified
+from trimtab_training.dynamics.multistep import free_run_error
 from trimtab_training.dynamics.narx import rms
 from trimtab_training.dynamics.rig import Trend
 from trimtab_training.dynamics.series import Series
@@ -72,7 +73,9 @@ def summarise(found: Identified, free_runs: dict[str, FreeRun]) -> dict[str, Any
         "seed": found.options.seed,
         "forward": asdict(found.forward_search.best.design),
         "inverse": asdict(found.inverse_search.best.design),
-        "held_out_rmse": float(found.forward_search.best.trial.error * spread),
+        "held_out_rmse": float(
+            free_run_error(found.rig.problem, found.forward_search.best.trial.model, held_out=True) * spread
+        ),
         "free_run": {name: run.summary() for name, run in free_runs.items()},
         "control": {method: _control(trend(found, method)) for method in METHODS},
     }
@@ -90,15 +93,13 @@ def _control(run: Trend) -> dict[str, float]:
 
 def _warnings(found: Identified, summary: dict[str, Any]) -> list[str]:
     input_name, output_name = found.series.input_name, found.series.output_name
-    unseen = summary["free_run"].get("test", summary["free_run"]["record"])
-    error = unseen["rmse"] if "test" in summary["free_run"] else max(unseen["rmse"], summary["held_out_rmse"])
-    changes, control = np.diff(found.rig.levels[1]), summary["control"]["imc"]
-    rises, falls = changes.clip(min=0).sum(), -changes.clip(max=0).sum()
+    run, control = summary["free_run"].get("test", summary["free_run"]["record"]), summary["control"]["imc"]
+    error = max(run["rmse"], summary["held_out_rmse"])
     checks = {
         f"The forward model follows {output_name} poorly. Something besides {input_name} moves it, or the "
-        "record's steps are too small or too short.": error > POOR_FIT * unseen["spread"],
+        "record's steps are too small or too short.": error > POOR_FIT * found.series.outputs.std(),
         f"The steady effect of {input_name} changes sign within its range, so no inverse is right everywhere. "
-        "Identify one side only.": min(rises, falls) > REVERSED_GAIN * max(rises, falls),
+        "Identify one side only.": found.rig.reversal > REVERSED_GAIN,
         "Simulated control does not settle at the setpoint.": control["settled_error"]
         > POOR_CONTROL * control["step"],
         f"The plant is slow beside the period of {summary['period']}. A longer --period, about a twentieth of "

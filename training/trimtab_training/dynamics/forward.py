@@ -8,6 +8,7 @@ from trimtab_training.dynamics import features
 from trimtab_training.dynamics.multistep import MultiStep, free_run_error
 from trimtab_training.dynamics.narx import Narx, averaged
 from trimtab_training.dynamics.problem import Problem
+from trimtab_training.dynamics.rig import Rig
 from trimtab_training.levenberg import Schedule, fit_mlp, minimise
 from trimtab_training.search.genetic import Trial
 from trimtab_training.search.space import Design
@@ -16,6 +17,7 @@ from trimtab_training.search.space import Design
 RUN_STEPS, LEAD_IN_ITERATIONS = (16, 64, 256), 10
 FINAL_RUN_STEPS = (*RUN_STEPS, 512)  # too slow for the search
 FIRST_READOUT, FIRST_RIDGE = 0.01, 0.01
+REVERSAL_CHARGE, MOST_CHARGE = 20, 2.0
 RUINED = 2.0  # times the committee's best error
 
 
@@ -59,17 +61,26 @@ def train_multi_step(
                 fit.linearise, fit.residuals, weights, Schedule(iterations, design.decay)
             ).weights
     narx = fit.narx(weights)
-    return Trial(free_run_error(problem, narx, held_out=True), shape.size, narx)
+    return Trial(_charged_error(problem, narx, held_out=True), shape.size, narx)
 
 
 def committee(problem: Problem, members: list[Narx]) -> Narx:
     """The members' mean, which depends far less on the luck of a start than any one of them does."""
-    errors = [free_run_error(problem, member, held_out=False) for member in members]
+    errors = [_charged_error(problem, member, held_out=False) for member in members]
     best = float(np.nanmin(errors))
     mean = averaged([member for member, error in zip(members, errors, strict=True) if error <= RUINED * best])
     # A mean of stable recursions need not be stable.
     return (
         mean
-        if free_run_error(problem, mean, held_out=False) <= RUINED * best
+        if _charged_error(problem, mean, held_out=False) <= RUINED * best
         else members[errors.index(best)]
     )
+
+
+def _charged_error(problem: Problem, narx: Narx, *, held_out: bool) -> float:
+    """A network can explain a disturbance by a kink in its steady gain, and then has no inverse.
+
+    The charge is capped, so that a plant whose gain really does reverse is still shown as it is.
+    """
+    charge = min(REVERSAL_CHARGE * Rig(problem, narx).reversal, MOST_CHARGE)
+    return free_run_error(problem, narx, held_out=held_out) * (1 + charge)

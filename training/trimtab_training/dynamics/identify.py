@@ -27,6 +27,7 @@ WINDOWS = range(1, 6)
 # Narrower than the paper's ranges, which one-step training keeps: a multi-step iteration costs ten times more.
 HIDDEN, ITERATIONS, DECAYS = range(1, 9), 40, tuple(np.logspace(-2.5, 0.5, 32).tolist())
 COMMITTEE, HORIZONS = 8, 8
+SPARE_PERIODS = 3  # keeps IMC stable on a plant that answers a period or two later than it did in the record
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,9 @@ class Identified:
 
     @property
     def filter(self) -> Filter:
-        """The paper's IMC has no filter."""
-        return (
-            Filter()
-            if self.options.training == "one-step"
-            else Filter(self.inverse.horizon, self.inverse.horizon)
-        )
+        if self.options.training == "one-step":
+            return Filter()  # the paper's IMC has none
+        return Filter(self.inverse.horizon + SPARE_PERIODS, self.inverse.horizon)
 
 
 def identify(
@@ -99,7 +97,7 @@ def identify(
         )
         space = options.space(
             range(1, rig.forward.outputs + 1),
-            range(1, rig.forward.inputs.bit_length() + 2),
+            WINDOWS,
             horizons.tolist(),
         )
         inverse_search = search(space, partial(inverse.train_on_model, rig))

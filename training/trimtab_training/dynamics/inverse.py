@@ -45,16 +45,13 @@ def train_on_model(rig: Rig, design: Design, seed: int) -> Trial[Inverse]:
     seen = past_outputs + np.random.default_rng(seed).normal(0, rig.noise, past_outputs.shape)
     free = (low < reached) & (reached < high)  # at a bound, many moves give one output
     rows = np.column_stack([seen, past_inputs, reached - seen[:, 0]])[free]
-    projection = block_diag(
-        features.differences(forward.outputs, rig.problem.usual_step)[:, :outputs],
-        _fitted_to(features.windows(window_count), forward.inputs),
-        1 / (rms(rows[:, -1]) or 1.0),
-    )
-    return _fit(rig, design, seed, rows, projection, moves[free], skip=True)
-
-
-def _fitted_to(projection: Floats, lags: int) -> Floats:
-    return np.asarray(np.eye(lags, len(projection)) @ projection)
+    levels = features.differences(forward.outputs, rig.problem.usual_step)[:, :outputs]
+    windows, change_size = features.windows(window_count), 1 / (rms(rows[:, -1]) or 1.0)
+    coarse = block_diag(levels, np.eye(forward.inputs, len(windows)) @ windows, change_size)
+    # Windows blur the moves that are still on their way through a dead time. A linear inverse does not.
+    fine = block_diag(levels, np.eye(forward.inputs), change_size)
+    linear = np.linalg.lstsq(np.column_stack([rows @ fine, np.ones(len(rows))]), moves[free])[0][:-1]
+    return _fit(rig, design, seed, rows, np.column_stack([coarse, fine @ linear]), moves[free], skip=True)
 
 
 def _fit(

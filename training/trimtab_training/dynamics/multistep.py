@@ -64,6 +64,7 @@ class MultiStep:
     def __init__(self, problem: Problem, shape: Shape, projection: Floats, outputs: int, steps: int) -> None:
         self._problem, self._shape, self._projection = problem, shape, projection
         self._outputs, self._inputs = outputs, len(projection) - outputs
+        steps = min(steps, max(map(len, problem.series.stretches)))
         self._runs = Runs.cut(problem, outputs, self._inputs, steps, max(steps // 2, 1), MOST_ROWS // steps)
         # Runs overlap. Counting each sample once keeps the meaning of a weight decay the same at any length.
         self._size = np.sqrt(problem.fitted.sum() / max(self._runs.fitted.sum(), 1))

@@ -61,6 +61,13 @@ class Rig:
         )[-1]
 
     @cached_property
+    def reversal(self) -> float:
+        """How much of the steady output's travel is against its main direction: 0 if it is monotonic."""
+        changes = np.diff(self.levels[1])
+        less, more = sorted([changes.clip(min=0).sum(), -changes.clip(max=0).sum()])
+        return float(less / more) if more else 0.0
+
+    @cached_property
     def rise(self) -> int:
         """Periods from a step of the input until the output has come most of the way, dead time included."""
         inputs, outputs = self.levels

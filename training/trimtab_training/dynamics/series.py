@@ -13,7 +13,7 @@ from trimtab_training.record import TagTable
 
 BRIDGED_PERIODS = 4
 FEWEST_SAMPLES, MOST_SAMPLES = 100, 2_000_000
-SHORTEST_STRETCH = 20  # samples
+SHORTEST_STRETCH = 50  # samples
 
 
 @dataclass(frozen=True)
