@@ -64,7 +64,7 @@ def margin_of_mean(series: Floats, significance: float = SIGNIFICANCE) -> float:
     so they give a t interval (Lazarus, Lewis, Stock and Watson 2018). The more correlated the series, the
     fewer waves are slow enough.
     """
-    waves = max(int(0.4 * independent_count(series) ** (2 / 3)), 3)
+    waves = max(int(0.6 * independent_count(series) ** (2 / 3)), 4)
     amplitudes = fft.dct(series, norm="ortho")[1 : waves + 1]
     return float(special.stdtrit(waves, 1 - significance / 2)) * math.sqrt(mean(amplitudes**2) / len(series))
 

@@ -10,6 +10,7 @@ from trimtab_training.report.statistics import Gain
 Advice = Literal["deploy", "shadow first", "do not deploy"]
 
 WORTHWHILE_GAIN = 0.05  # a smaller difference in error, either way, would not be noticed in a plant
+LEAST_GAIN_FROM_TAGS = 0.03  # a perfect filter on the labs seldom adds as much to the labs alone
 FEWEST_TO_JUDGE = 10  # labs
 FEWEST_TO_DEPLOY = 30
 LEAST_AVAILABILITY = 0.9
@@ -46,7 +47,7 @@ def _comparison(case: Case) -> str:
 
 def _objections(case: Case) -> list[str]:
     """Comparisons are written so that NaN objects."""
-    if not case.from_tags.low > 0 or not case.from_tags.value >= WORTHWHILE_GAIN:
+    if not case.from_tags.low > 0 or not case.from_tags.value >= LEAST_GAIN_FROM_TAGS:
         return [
             "Nothing shows that the tags help: a well-tuned filter on the labs alone does about as well, or "
             "better. Check the labs' sample times and time zone, and whether an important tag is missing."
