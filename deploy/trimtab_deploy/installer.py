@@ -171,7 +171,7 @@ class Gateway:
             run("systemd-sysusers", "trimtab.conf")
             run("systemd-tmpfiles", "--create", "trimtab.conf")
             run("systemctl", "daemon-reload")
-            can_train = json.loads((release / DESCRIPTION).read_text())["training"]
+            can_train = json.loads((release / DESCRIPTION).read_text())["extra"] is not None
             run("systemctl", "enable" if can_train else "disable", "--now", TIMER)
 
     def _stop(self) -> bool:

@@ -23,7 +23,7 @@ _SHARED = "/data/share/trimtab/"
 class Target:
     machine: str  # as `uname -m` prints it
     python: str
-    training: bool
+    extra: str | None  # either of them includes training
 
 
 def installed_source() -> str:
@@ -54,7 +54,9 @@ def build_kit(source: str, target: Target, out: Path) -> Path:
         files = sorted(file for file in kit.rglob("*") if file.is_file())
         sums = [f"{installer.digest(file)}  {file.relative_to(kit).as_posix()}\n" for file in files]
         (kit / installer.CHECKSUMS).write_text("".join(sums), newline="\n")
-        name = f"trimtab-{version}-{target.machine}-py{target.python}" + "-training" * target.training
+        name = f"trimtab-{version}-{target.machine}-py{target.python}" + (
+            f"-{target.extra}" if target.extra else ""
+        )
         with tarfile.open(out / f"{name}.tar", "w") as archive:  # wheels are compressed already
             archive.add(kit, name, filter=_readable_by_all)
     return out / f"{name}.tar"
@@ -62,7 +64,7 @@ def build_kit(source: str, target: Target, out: Path) -> Path:
 
 def _resolve(wheel: Path, target: Target) -> list[str]:
     """uv picks dependencies by the gateway's system and Python, where pip would go by this machine's."""
-    wanted = f"pip\ntrimtab{'[training]' * target.training} @ {wheel.as_uri()}\n"
+    wanted = f"pip\ntrimtab[{target.extra or ''}] @ {wheel.as_uri()}\n"
     platform = f"{target.machine}-manylinux_2_{GLIBC_MINOR}"
     pins = _run(
         f"find wheels for Python {target.python} on {target.machine}; check the network and --python",

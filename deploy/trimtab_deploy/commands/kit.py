@@ -16,12 +16,16 @@ MACHINES = {"x86_64": "x86_64", "x86-64": "x86_64", "aarch64": "aarch64", "arm64
     help="The gateway's processor (`uname -m`).",
 )
 @click.option("--python", default="3.11", metavar="3.N", help="The gateway's Python (`python3 --version`).")
-@click.option("--training", is_flag=True, help="Include training, so that the gateway retrains by itself.")
+@click.option(
+    "--extra",
+    type=click.Choice(["training", "demo"]),
+    help="With training, the gateway retrains by itself; demo adds `trimtab selftest` to that.",
+)
 @click.option("--source", help="trimtab's folder, wheel or git URL.  [default: where it was installed from]")
 @click.option("--out", type=PATH, default=".", help="The folder to write the kit into.")
-def command(arch: str, python: str, training: bool, source: str | None, out: Path) -> None:
+def command(arch: str, python: str, extra: str | None, source: str | None, out: Path) -> None:
     """Build an installer for a Linux gateway with no network. Building it needs one."""
-    target = Target(MACHINES[arch], ".".join(python.split(".")[:2]), training)
+    target = Target(MACHINES[arch], ".".join(python.split(".")[:2]), extra)
     if source and "://" not in source:  # pip would take a bare name for a published package's
         source = Path(source).resolve(strict=True).as_uri()
     click.echo(f"Collecting wheels for Python {target.python} on {target.machine} ...", err=True)

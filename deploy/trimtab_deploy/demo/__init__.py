@@ -1,0 +1,1 @@
+"""The first run: a simulated kiln with the real service, in fast time."""

@@ -1,0 +1,1 @@
+"""Faults played against the real service, for the sign-off of a gateway."""
