@@ -52,8 +52,9 @@ def settle_times(
             f"{table.name}: the times end in offsets that lie hours apart. If they are periods, such as "
             "06:00-08:00, put the start and the end in columns of their own."
         )
-    utc = walls.copy()
-    utc[read & ~local] -= offsets.astype(np.int64) * MINUTE
+    utc = walls  # the stamps are used up: a long table's times take gigabytes
+    if offsets.any():
+        utc[read & ~local] -= offsets.astype(np.int64) * MINUTE
     if not local.any():
         return Times(utc, None)
     if form.timezone is None:
@@ -115,7 +116,8 @@ def _zone_offsets(walls: Ints, zone: tzinfo) -> tuple[Ints, Ints]:
         found = (to_datetime(time).replace(tzinfo=zone, fold=fold).utcoffset() for time in times.tolist())
         return np.array([(offset or timedelta()) // timedelta(milliseconds=1) for offset in found], np.int64)
 
-    days, day_of = np.unique(walls // DAY * DAY, return_inverse=True)
+    days = np.unique(walls // DAY) * DAY
+    day_of = np.searchsorted(days, walls, side="right") - 1
     at_start = offsets(days, 0)
     before, after = at_start[day_of], at_start[day_of]
     changing = (at_start != offsets(days + DAY, 1))[day_of]

@@ -32,14 +32,18 @@ Texts = Annotated[tuple[str, ...], BeforeValidator(_listed, json_schema_input_ty
 class TableFormat(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
-    timezone: str | None = Field(None, description="Zone of times with no offset, such as Europe/Berlin.")
-    clock_change: Literal["earlier", "later", "skip"] | None = Field(
-        None, description="For local times in a clock change that the order of rows cannot settle."
+    timezone: str | None = Field(
+        default=None, description="Zone of times with no offset, such as Europe/Berlin."
     )
-    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="How to read 01/02/03.")
-    decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark, to read 1,234.")
-    encoding: str | None = Field(None, description="Text encoding other than UTF-8, such as cp1252.")
-    sheet: str | None = Field(None, description="Name of the workbook's sheet.")
+    clock_change: Literal["earlier", "later", "skip"] | None = Field(
+        default=None, description="For local times in a clock change that the order of rows cannot settle."
+    )
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(default=None, description="How to read 01/02/03.")
+    decimal: Literal["point", "comma"] | None = Field(
+        default=None, description="The decimal mark, to read 1,234."
+    )
+    encoding: str | None = Field(default=None, description="Text encoding other than UTF-8, such as cp1252.")
+    sheet: str | None = Field(default=None, description="Name of the workbook's sheet.")
 
     @field_validator("timezone")
     @classmethod
@@ -78,26 +82,38 @@ class TableFormat(BaseModel):
 class LabFormat(TableFormat):
     """How to read one sensor's labs from a file. The clean form needs none of it."""
 
-    column: str | None = Field(None, description="The column that holds the result.")
-    sample_time: Texts = Field((), description="The sample time's column, or its date and time columns.")
-    sample_end: Texts = Field((), description="The column(s) in which a composite sample's window ends.")
-    result_time: Texts = Field((), description="The column(s) that say when the result was known.")
-    id_column: str | None = Field(None, description="The column that holds each lab's id.")
-    where: dict[str, Texts] = Field({}, description="Use only rows with these values in these columns.")
-    delay: Duration | None = Field(None, description="From sample to result, where the file does not say.")
+    column: str | None = Field(default=None, description="The column that holds the result.")
+    sample_time: Texts = Field(
+        default=(), description="The sample time's column, or its date and time columns."
+    )
+    sample_end: Texts = Field(
+        default=(), description="The column(s) in which a composite sample's window ends."
+    )
+    result_time: Texts = Field(default=(), description="The column(s) that say when the result was known.")
+    id_column: str | None = Field(default=None, description="The column that holds each lab's id.")
+    where: dict[str, Texts] = Field(
+        default={}, description="Use only rows with these values in these columns."
+    )
+    delay: Duration | None = Field(
+        default=None, description="From sample to result, where the file does not say."
+    )
     window: Duration | None = Field(
-        None, description="Each sample was collected for this long, up to its time."
+        default=None, description="Each sample was collected for this long, up to its time."
     )
     censored: Literal["limit", "half", "skip"] = Field(
-        "limit", description="Read <0.1 as 0.1 (the default), as 0.05, or not at all."
+        default="limit", description="Read <0.1 as 0.1 (the default), as 0.05, or not at all."
     )
     repeats: Literal["last", "mean"] | None = Field(
-        None, description="Several values for one sample are corrections (last) or replicates (mean)."
+        default=None, description="Several values for one sample are corrections (last) or replicates (mean)."
     )
-    position_tag: str | None = Field(None, description="Match labs by this tag (depth, metres), not by time.")
-    position_column: str | None = Field(None, description="The column that holds each lab's position.")
+    position_tag: str | None = Field(
+        default=None, description="Match labs by this tag (depth, metres), not by time."
+    )
+    position_column: str | None = Field(
+        default=None, description="The column that holds each lab's position."
+    )
     distance: float | None = Field(
-        None,
+        default=None,
         ge=0,
         allow_inf_nan=False,
         description="A result is known once the position is this much further.",

@@ -26,6 +26,7 @@ __all__ = ["LabRow", "Labs", "labs_in", "read_labs"]
 MOST_LABS = 1_000_000  # in one file
 LARGEST_LAB_FILE = 100 * 10**6  # bytes, on the gateway
 
+_HELD_RUN = 30  # rows: a historian that repeats a lab for longer is holding it, and only the ends matter
 _CENSORED = re.compile(r"([<>\u2264\u2265])=?\s*(.+)")
 
 
@@ -46,9 +47,9 @@ def read_labs(path: Path, format: LabFormat | None = None, notes: Notes | None =
     return settle_repeats(labs.rows, form, notes)
 
 
-def labs_in(table: Table, form: LabFormat, notes: Notes) -> Labs:
+def labs_in(table: Table, form: LabFormat, notes: Notes, beside_tags: bool = False) -> Labs:
     columns = find_lab_columns(table, form)
-    rows = _wanted_rows(table, columns, form, notes)
+    rows = _wanted_rows(table, columns, form, notes, beside_tags)
     # The results speak for themselves; the other columns help where all the results are like 1,234.
     numeric = [columns.value] if columns.position is None else [columns.value, columns.position]
     cells = [(table.place(row.line), row.cells[column]) for row in rows for column in numeric]
@@ -139,8 +140,11 @@ def _refuse_timeless(table: Table, row: Row, columns: LabColumns, notes: Notes) 
     note_timeless(table, row.line, text, notes)
 
 
-def _wanted_rows(table: Table, columns: LabColumns, form: LabFormat, notes: Notes) -> list[Row]:
+def _wanted_rows(
+    table: Table, columns: LabColumns, form: LabFormat, notes: Notes, beside_tags: bool
+) -> list[Row]:
     rows: list[Row] = []
+    run = 0
     others: dict[str, None] = {}
     header = table.columns[columns.value]
     for row in table.rows():
@@ -150,6 +154,9 @@ def _wanted_rows(table: Table, columns: LabColumns, form: LabFormat, notes: Note
         if misses and len(others) < 100:
             others[as_text(row.cells[misses[0]])] = None
         if not misses and row.cells[columns.value] not in ("", header):
+            run = run + 1 if rows and rows[-1].cells[columns.value] == row.cells[columns.value] else 1
+            if beside_tags and run > _HELD_RUN:
+                rows.pop()
             rows.append(row)
             if len(rows) > MOST_LABS:
                 raise UserError(

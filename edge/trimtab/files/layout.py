@@ -20,7 +20,10 @@ _TIME_NAME = re.compile(
     r"(?:t|ts|time|date|datum|zeit|uhrzeit|fecha|hora|heure|tijd|epoch|unix|day|at)"
     r"(?:stamp|stempel|punkt|string|utc|local|ms|s)*"
 )
-_UNIT = re.compile(r"[\[(].*[\])]|.*[%\u00b0/].*|-|units?|utc|[dmyh.:\-s ]{5,}", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[\[(].*[\])]|\S{0,4}[%\u00b0/]\S{0,4}|-|[Uu]nits?|[dmyhsDMYHS.:/\- ]{8,}|"
+    r"[kKmM]?(?:Pa|W|Wh|A|V|g|m|Nm?)|m?barg?|psi[ag]?|rpm|pp[mb]|deg ?[CF]|Hz|m[3\u00b3]"
+)
 _BRACKETS = re.compile(r"[\[(][^\[(]*?[\])]")
 
 
@@ -114,6 +117,11 @@ def _filled(row: Row) -> set[int]:
     return {at for at, cell in enumerate(row.cells) if cell != ""}
 
 
+def _unit_share(row: Row) -> float:
+    texts = [text for text in map(as_text, row.cells) if text and not is_time_name(text)]
+    return sum(bool(_UNIT.fullmatch(text)) for text in texts) / max(1, len(texts))
+
+
 def find_layout(head: Sequence[Row]) -> Layout | None:
     """The data starts where one column turns to times (failing that, numbers) under a row that can name it."""
     rows = [row for row in head if len(_filled(row)) > 1]
@@ -136,20 +144,21 @@ def find_layout(head: Sequence[Row]) -> Layout | None:
 
     def merit(row: Row) -> tuple[bool, ...]:
         names = [as_text(row.cells[at]) for at in _filled(row)]
+        values = [name for name in names if not is_time_name(name)]
         return (
             len(_filled(row) & used) >= len(used - {key}),
             not any(map(kind_of_time, (name for name in names if not is_number(name)))),
-            any(map(is_time_name, names)),
+            _unit_share(row) < 0.5,
+            len(set(values)) == len(values),
+            len(values) < len(names),
             not any(name.endswith(":") for name in names),
-            2 * sum(bool(_UNIT.fullmatch(name)) for name in names) < len(names),
-            len(set(names)) == len(names),
             not any(map(is_number, names)),
         )
 
     # A title may hold a date too, so the data starts after the best header, not at the first date.
     last_start = data[min(len(data) - 1, 10)].line
     headers = [row for row in rows if row.line < last_start and row.line not in lines]
-    headers = [row for row in headers if row.line < data[0].line or all(merit(row)[:3])]
+    headers = [row for row in headers if row.line < data[0].line or all(merit(row)[:5])]
     if not headers:
         return Layout(Row(0, []), None, data[0].line, strength)
     header = max(headers, key=lambda row: (merit(row), len(_filled(row) & used)))
@@ -158,7 +167,7 @@ def find_layout(head: Sequence[Row]) -> Layout | None:
     # Neither a row of blanks nor one whose time is faulty may be taken for units.
     first = min([first, *(row.line for row in between if _is_data(row, key))])
     between = [row for row in between if row.line < first]
-    return Layout(header, between[0] if between else None, first, strength)
+    return Layout(header, max(between, key=_unit_share, default=None), first, strength)
 
 
 def _is_data(row: Row, key: int) -> bool:

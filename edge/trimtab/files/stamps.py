@@ -45,7 +45,7 @@ _COMPACT = re.compile(
 _COUNT = re.compile(r"(?:9{5}|9{9,10}|9{12,13}|9{15,16}|9{18,19})(?:[.,]9+)?")
 _CLOCK_ALONE = re.compile(_CLOCK.replace("[:.]", ":") + _ZONE)
 _NINES = str.maketrans("012345678", "9" * 9)
-_SPREADSHEET_1970 = 25569  # a spreadsheet counts days from 1899-12-30
+SPREADSHEET_1970 = 25569  # a spreadsheet counts days from 1899-12-30
 _YEARS = (1900, 2200)
 
 
@@ -61,7 +61,7 @@ class Stamps:
 
     @property
     def readable(self) -> Mask:
-        return np.logical_or.reduce([wall != UNREAD for wall in self.walls.values()])
+        return np.asarray(np.any([wall != UNREAD for wall in self.walls.values()], axis=0))
 
     @staticmethod
     def joined(parts: Sequence["Stamps"]) -> "Stamps":
@@ -75,7 +75,7 @@ class Stamps:
 
 
 def as_text(cell: Cell) -> str:
-    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
+    return cell if isinstance(cell, str) else f"{cell:.0f}" if cell.is_integer() else repr(cell)
 
 
 def kind_of_time(cell: Cell) -> str | None:
@@ -148,7 +148,7 @@ def _read_counts(written: NDArray[np.str_]) -> tuple[Ints, Ints]:
     counts = np.array([float(text.replace(",", ".")) for text in written.tolist()])
     days = counts < 1e5
     scale = np.select([counts < 1e11, counts < 1e14, counts < 1e17], [SECOND, 1, 1e-3], 1e-6)
-    walls = np.rint(np.where(days, (counts - _SPREADSHEET_1970) * DAY, counts * scale)).astype(np.int64)
+    walls = np.rint(np.where(days, (counts - SPREADSHEET_1970) * DAY, counts * scale)).astype(np.int64)
     # Days are usually saved with too few digits to give the millisecond.
     whole_seconds = (walls + SECOND // 2) // SECOND * SECOND
     if (abs(whole_seconds - walls)[days] < SECOND // 2).all() and len(set(whole_seconds)) == len(set(walls)):

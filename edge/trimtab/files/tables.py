@@ -152,8 +152,10 @@ def _open_workbook(path: Path, form: TableFormat) -> Table:
             raise UserError(f"{name} spans more than {MOST_SHEET_CELLS:,} cells. Save it as CSV.")
 
         def rows(sheet: calamine.CalamineSheet = sheet) -> Iterator[Row]:
-            for line, values in enumerate(sheet.iter_rows(preserve_errors=True) if sheet.height else (), 1):
-                yield Row(line, [as_cell(value) for value in values])
+            if sheet.height:
+                cells: Iterable[Iterable[object]] = sheet.iter_rows(preserve_errors=True)
+                for line, values in enumerate(cells, 1):
+                    yield Row(line, [as_cell(value) for value in values])
 
         head = list(islice(rows(), HEAD_ROWS))
         if layout := find_layout(head):

@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trimtab.arrays import Ints, Mask
 from trimtab.errors import UserError
-from trimtab.files.layout import Table, is_time_name, plain
+from trimtab.files.layout import Table, bare_name, is_time_name, plain
 from trimtab.files.notes import Notes, listed, quoted
 from trimtab.files.numbers import Cell
 from trimtab.files.stamps import NO_OFFSET, Stamps, as_text, kind_of_time, read_stamps
@@ -17,7 +19,8 @@ from trimtab.files.stamps import NO_OFFSET, Stamps, as_text, kind_of_time, read_
 TimeField = tuple[int, ...]  # one column, or a date's and a clock time's
 
 _MIDNIGHT = re.compile(r"[T ]0?0:00(?::00(?:\.0+)?)?$")
-_ABOUT_TIME = re.compile(r"time|date|zeit|datum")
+_ABOUT_TIME = re.compile(r"time|date|zeit|datum|epoch|unix")
+_CLOCK_NAMES = ("time", "sampletime", "hour", "uhrzeit", "zeit", "hora", "heure")
 
 
 def _kind(table: Table, column: int) -> str | None:
@@ -32,29 +35,49 @@ def _kind(table: Table, column: int) -> str | None:
     kind, count = max(
         ((kind, count) for kind, count in kinds.items() if kind), key=lambda pair: pair[1], default=(None, 0)
     )
-    if kind == "count" and not is_time_name(table.columns[column]):
-        return None
     return kind if 2 * count >= len(cells) else None
 
 
-def find_time_fields(table: Table) -> list[TimeField]:
+def _kinds(table: Table) -> list[str | None]:
+    """Any tag's values may look like counted days or seconds: only its name can make such a column a time."""
     kinds = [_kind(table, column) for column in range(len(table.columns))]
-    clocks = [column for column, kind in enumerate(kinds) if kind == "clock"]
-    fields: list[TimeField] = []
-    for column, kind in enumerate(kinds):
-        if kind in ("date", "count") and clocks:
-            clock = min(clocks, key=lambda clock: (abs(clock - column), clock < column))
-            if abs(clock - column) == 1 or kinds.count("date") == 1:
-                fields.append((column, clock))
-                clocks.remove(clock)
-                continue
-        if kind in ("moment", "date", "count"):
-            fields.append((column,))
-    if clocks and not fields:
+    written = "moment" in kinds or "date" in kinds
+
+    def counts_time(name: str) -> bool:
+        if written:
+            return is_time_name(name) and len(bare_name(name)) > 3
+        return is_time_name(name) or bool(_ABOUT_TIME.search(plain(name)))
+
+    pairs = zip(kinds, table.columns, strict=True)
+    return [None if kind == "count" and not counts_time(name) else kind for kind, name in pairs]
+
+
+def find_time_fields(table: Table) -> list[TimeField]:
+    kinds = _kinds(table)
+    moments, dates, counts, clocks = (
+        [column for column, kind in enumerate(kinds) if kind == wanted]
+        for wanted in ("moment", "date", "count", "clock")
+    )
+    if clocks and not dates:
+        dates, counts = counts, []
+    if clocks and not dates and not moments:
         raise _no_date(table, clocks[0])
-    # A day's sheet: one date, with a clock time each for the sample and the result.
-    dated = [found for found in fields if len(found) == 2]
-    return fields + [(dated[0][0], clock) for clock in clocks if len(dated) == 1]
+    fields: list[TimeField] = [(column,) for column in moments + counts]
+    if len(dates) == len(clocks):
+        fields += zip(dates, clocks, strict=True)
+    elif len(dates) == 1 and clocks:  # a day's sheet: one date, and a clock time each for sample and result
+        fields += [(dates[0], clock) for clock in clocks]
+    else:
+        fields += [(date, date + 1) if date + 1 in clocks else (date,) for date in dates]
+    if dates and not clocks and not moments:
+        column = table.named(_CLOCK_NAMES)
+        if column is not None and kinds[column] is None and table.sample(column):
+            row = next(row for row in table.head if row.cells[column] != "")
+            raise UserError(
+                f"{table.place(row.line)}: {quoted(as_text(row.cells[column]))} under "
+                f"{quoted(table.columns[column])} is not a time of day. Write it like 14:00."
+            )
+    return sorted(fields)
 
 
 def _no_date(table: Table, column: int) -> UserError:
@@ -103,7 +126,7 @@ class TimeReader:
     table: Table
     columns: TimeField
     _stamps: list[Stamps] = field(default_factory=list)
-    _lines: list[Ints] = field(default_factory=list)
+    _lines: list[NDArray[Any]] = field(default_factory=list)
 
     def add(self, cells: Sequence[Sequence[Cell]], lines: Ints) -> tuple[Mask, list[str]]:
         """Keeps the rows that hold a time. Returns which they are, and every row's text."""
@@ -117,7 +140,7 @@ class TimeReader:
         if self._headed_utc():
             stamps.offsets[stamps.offsets == NO_OFFSET] = 0
         self._stamps.append(stamps)
-        self._lines.append(lines[kept])
+        self._lines.append(lines[kept].astype(np.uint32))
         return kept, texts
 
     def _headed_utc(self) -> bool:

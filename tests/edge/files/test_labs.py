@@ -46,6 +46,8 @@ def facts(labs):
          {"column": "FCaO", "delay": "2h"}),
         ("Start,End,value\n2026-03-14 05:00,2026-03-14 07:00,1.25\n2026-03-14 09:00,2026-03-14 11:00,0.9\n",
          {"delay": "1h"}),
+        ("Sample time,Sample date,Result time,Result date,value\n06:00,2026-03-14,08:00,2026-03-14,1.25\n"
+         "10:00,2026-03-14,12:00,2026-03-14,0.9\n", {}),
         ("time,value\n2026-03-14 07:00,1.25\n2026-03-14 11:00,0.9\n", {"delay": "1h", "window": "2h"}),
         ('a,b,value,remark\n2026-03-14 08:00,2026-03-14 06:00,1.25,"wet;\nagain, later"\n'
          '2026-03-14 12:00,2026-03-14 10:00,0.9\n',
@@ -64,6 +66,7 @@ def test_forms_give_the_clean_result(read, text, settings):
         ("time;Wert °\n2026-03-14;1\n".encode("cp1252"), "not UTF-8.*--encoding"),
         ("time,value\n2026-03-14,1\n".encode("utf-16"), "not UTF-8.*--encoding"),
         ("", "holds no table"),
+        ("Date,Hour,value\n2026-03-14,6,1\n", "line 2: '6' under 'Hour' is not a time of day"),
         ("2026-03-14,1\n2026-03-15,2\n", "no header"),
         ("time,a,b\n2026-03-14,1,2\n", "which of 'a', 'b'.*--lab-column"),
         ("time,test,value\n2026-03-14,A,1\n2026-03-15,B,2\n", "mixes results for 'A', 'B'.*--lab-where"),

@@ -72,6 +72,10 @@ FORMS = {
         + with_rows_after_header(csv(CLEAN), ",°C,Pa,rpm", ",,,")
         + "\n,,,\nAverage,1,2,3\n144 rows\n"
     ],
+    "time heads the units row": [with_rows_after_header(csv(CLEAN).removeprefix("time"), "Time,°C,Pa,rpm")],
+    "a row of descriptions": [
+        with_rows_after_header(csv(CLEAN), ",Inlet,Hood,Drive", "dd.mm.yyyy,K,mbar,1/min")
+    ],
     "empty columns": [csv(CLEAN.assign(**{"": None}).iloc[:, [4, 0, 1, 4, 2, 3, 4]])],
     "trailing separators": [csv(CLEAN).replace("\n", ",\n").replace(",\n", "\n", 1)],
     "spaces": [
@@ -136,7 +140,14 @@ def test_another_encoding(read):
 
 
 @pytest.mark.parametrize(
-    "frame", [WIDE, WIDE.set_index("time"), long(WIDE).astype({"Tag": "category"}), CLEAN]
+    "frame",
+    [
+        WIDE,
+        WIDE.assign(time=TIMES.as_unit("ns").astype(np.int64)),
+        WIDE.set_index("time"),
+        long(WIDE).astype({"Tag": "category"}),
+        CLEAN,
+    ],
 )
 def test_parquet_and_frames(tmp_path, frame):
     frame.to_parquet(tmp_path / "tags")
@@ -180,6 +191,14 @@ def test_historian_words_are_bad_and_counted(read, layout):
         assert np.argwhere(np.isnan(table.values)).tolist() == [[row, 2] for row in range(100, 108)]
         assert np.argwhere(table.blank).tolist() == [[107, 2]]
     assert notes.bad_cells == {"Kiln speed": {word: words.count(word) for word in words}}
+
+
+@pytest.mark.parametrize(
+    "names", [("signal", "value"), ("at", "day"), ("name", "u"), ("°C", "温度"), ("1", "2")]
+)
+def test_a_tag_may_have_any_name(read, names):
+    table = read(f"time,{','.join(names)}\n2026-03-14T00:00Z,45000,45001\n2026-03-14T00:01Z,45002,45003\n")
+    assert (table.names, table.values.tolist()) == (names, [[45000, 45001], [45002, 45003]])
 
 
 def test_rows_of_blanks_are_rows(read):

@@ -87,9 +87,8 @@ def marked_rows(column: Column) -> Ints:
         return np.flatnonzero(marked)
     if column.type != pa.string() or not (_may_hold(column, ".") or _may_hold(column, ",")):
         return np.empty(0, np.int64)
-    return np.flatnonzero(_array(column.is_valid()))[
-        _array(pc.match_substring_regex(column.drop_null(), "[.,]"))
-    ]
+    marks: Mask = _array(pc.match_substring_regex(column.drop_null(), "[.,]"))
+    return np.flatnonzero(_array(column.is_valid()))[marks]
 
 
 def _plain_numbers(column: pa.Array, mark: str) -> Floats | None:

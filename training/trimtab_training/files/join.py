@@ -1,6 +1,9 @@
 """Joins pieces into one table in rising time: rows out of order, repeated rows, and several files."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from trimtab.arrays import Floats, Ints, Mask
 from trimtab.errors import UserError
@@ -21,7 +24,11 @@ def join_pieces(pieces: list[Piece], sources: str, options: FileOptions, notes: 
     if any(zoneless) and not all(zoneless):
         raise zone_error(next(filter(None, zoneless)), "though other tag files do", options)
     first = pieces[0]
-    if len(pieces) == 1 and not options.thin and (np.diff(first.times) > 0).all():
+    alone = len(pieces) == 1 and not options.thin
+    if alone and (np.diff(first.times) < 0).all():
+        for array in (first.times, first.values, first.blank):
+            _reverse(array)
+    if alone and (np.diff(first.times) > 0).all():
         names, times, values, blank = first.names, first.times, first.values, first.blank
     else:
         pieces = _same_spelling(pieces)
@@ -50,9 +57,17 @@ def join_pieces(pieces: list[Piece], sources: str, options: FileOptions, notes: 
     return TagTable(tuple(names), times, np.ascontiguousarray(values), blank if blank.any() else None)
 
 
+def _reverse(rows: NDArray[Any], step: int = 10_000) -> None:
+    """In place, a part at a time: a file with its newest row first needs no more memory than another."""
+    front, back = rows[: len(rows) // 2], rows[::-1][: len(rows) // 2]
+    for start in range(0, len(front), step):
+        part = slice(start, start + step)
+        front[part], back[part] = back[part].copy(), front[part].copy()
+
+
 def _distinct(times: Ints) -> Ints:
     ordered = np.sort(times, kind="stable")  # quick on runs that are in order already
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    return np.compress(np.append(True, ordered[1:] != ordered[:-1]), ordered)
 
 
 def _thinned(times: Ints, options: FileOptions) -> Ints:

@@ -56,7 +56,7 @@ def read_long(
             qualities.add(block.columns[form.quality])
     times, lines = settled_times(reader, options, notes, tags.rows.array)
     rows_of = _rows_by_tag(tags, times.utc != UNREAD)
-    if len(nameless := rows_of.pop("", ())):
+    if nameless := list(rows_of.pop("", ())):
         notes.count("Rows with no tag name, left out", table.place(lines[nameless[0]]), len(nameless))
     stops = np.array([row for name in _PANEL_STOPS for row in rows_of.get(name, ())], np.int64)
     rows_of = {

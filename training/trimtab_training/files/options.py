@@ -11,16 +11,24 @@ MOST_CELLS = 1_000_000_000  # times x tags; two years of one-minute data for 200
 
 
 class FileOptions(TableFormat):
-    time_column: Texts = Field((), description="The tags' time column, or their date and time columns.")
-    tag_column: str | None = Field(None, description="In a long table, the column that names the tag.")
-    value_column: str | None = Field(None, description="In a long table, the column that holds the value.")
-    good_quality: Texts = Field((), description="What a quality column says of a good value.")
-    keep_last: bool = Field(False, description="Where a tag has several values for one time, use the last.")
+    time_column: Texts = Field(
+        default=(), description="The tags' time column, or their date and time columns."
+    )
+    tag_column: str | None = Field(
+        default=None, description="In a long table, the column that names the tag."
+    )
+    value_column: str | None = Field(
+        default=None, description="In a long table, the column that holds the value."
+    )
+    good_quality: Texts = Field(default=(), description="What a quality column says of a good value.")
+    keep_last: bool = Field(
+        default=False, description="Where a tag has several values for one time, use the last."
+    )
     thin: Duration | None = Field(
-        None, gt=0, description="Keep only each tag's last value in every such period."
+        default=None, gt=0, description="Keep only each tag's last value in every such period."
     )
     on_change: bool = Field(
-        False, description="Tags are logged on change: a blank holds the last value for ever."
+        default=False, description="Tags are logged on change: a blank holds the last value for ever."
     )
     labs: LabFormat = Field(default_factory=LabFormat)
 

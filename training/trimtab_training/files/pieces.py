@@ -113,7 +113,7 @@ def settled_times(
 
 def bad_quality(labels: Labels, table: Table, column: int, options: FileOptions) -> Mask:
     good = np.array(good_labels(list(labels.numbers), table, column, options), np.bool_)
-    return ~good[labels.rows.array]
+    return ~good.take(labels.rows.array)
 
 
 def note_quality(notes: Notes, tag: str, heading: str, labels: Labels, rows: Ints) -> None:

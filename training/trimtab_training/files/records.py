@@ -13,6 +13,7 @@ from trimtab.files.clock import zone_error
 from trimtab.files.lab_repeats import settle_repeats
 from trimtab.files.labs import Labs, labs_in
 from trimtab.files.layout import Table
+from trimtab.times import DAY
 from trimtab_training.files.options import FileOptions
 from trimtab_training.record import LabTable, Record, TagTable
 
@@ -80,8 +81,9 @@ def _record(sources: list["Source"], lab_tables: list[Table], options: FileOptio
     files: list[Labs] = []
     shared = {}
     for table in lab_tables:
-        labs = labs_in(table, form, notes)
-        if any(source.table.name == table.name for source in sources):
+        beside_tags = any(source.table.name == table.name for source in sources)
+        labs = labs_in(table, form, notes, beside_tags)
+        if beside_tags:
             shared[table.name] = labs
             labs = labs._replace(rows=_without_held(labs.rows, notes))
         files.append(labs)
@@ -102,6 +104,10 @@ def _record(sources: list["Source"], lab_tables: list[Table], options: FileOptio
         from trimtab_training.files.positions import place_labs
 
         rows, tags = place_labs(rows, tags, form, notes)
+    if not any((row.sample_time or 0) % DAY for row in rows) and (tags.times % DAY).any():
+        notes.remark(
+            "Every lab is matched with the tags at midnight UTC. If samples are taken later, add their times."
+        )
     rows.sort(key=lambda row: (row.result_time, row.sample_time, row.id))
     table_of_labs = LabTable(
         np.array([row.id for row in rows], np.str_),

@@ -163,7 +163,7 @@ def frame_source(frame: "DataFrame", name: str) -> Source:
     if not isinstance(frame, pd.DataFrame):
         raise UserError(f"{name} must be a pandas DataFrame, not {type(frame).__name__}.")
     series = [frame.iloc[:, column] for column in range(frame.shape[1])]
-    names = list(frame.columns)
+    names: list[object] = list(frame.columns)
     for level, level_name in enumerate(frame.index.names):
         index = frame.index.get_level_values(level)
         if level_name not in names and (level_name or not pd.api.types.is_numeric_dtype(index)):

@@ -90,7 +90,7 @@ def _labs(
         "in_gaps": int((~usable & ~outside).sum()),
         "first": format_time(labs.sample_times.min()),
         "last": format_time(labs.sample_times.max()),
-        "interval_ms": _usual(np.diff(np.sort(labs.sample_times))),
+        "interval_ms": _usual(np.diff(np.sort(labs.sample_times)).astype(np.int64)),
         "delay_ms": int(np.median(labs.result_times - labs.sample_times)),
         "min": float(labs.values.min()),
         "median": float(np.median(labs.values)),

@@ -10,13 +10,12 @@ from trimtab.files.lab_columns import TAG_NAMES, VALUE_NAMES
 from trimtab.files.layout import Table, bare_name, plain
 from trimtab.files.notes import Notes, listed, quoted
 from trimtab.files.numbers import is_number, read_number
-from trimtab.files.stamps import as_text, read_stamps
+from trimtab.files.stamps import SPREADSHEET_1970, as_text, read_stamps
 from trimtab.files.time_columns import TimeField, find_time_fields, named_time_field, no_time_error
 from trimtab.times import DAY
 from trimtab_training.files.options import FileOptions
 
 QUALITY_NAMES = ("validity", "quality", "statuscode", "status", "qualitycode", "opcquality")
-_SPREADSHEET_1970 = 25569
 
 
 class Wide(NamedTuple):
@@ -52,7 +51,11 @@ def find_tag_columns(
             return [Wide(found, [column], {}) for found, column in zip(fields, filled, strict=True)]
     time = _time_field(table, fields, options)
     others = [column for column in others if column not in time]
-    if long := _long_columns(table, time, others, options):
+    long = _long_columns(table, time, others, options)
+    unused = (timed | set(others if long else ())) - {*time, *lab_columns, *(long[1:] if long else ())}
+    if names := [table.columns[column] for column in sorted(unused) if table.sample(column)]:
+        notes.remark(f"{table.name}: columns that were not used: {listed(names)}.")
+    if long:
         return long
     tags = [column for column in others if column not in lab_columns]
     for column in tags:
@@ -106,7 +109,10 @@ def _long_columns(table: Table, time: TimeField, others: list[int], options: Fil
     texts = [column for column in rest if column not in numeric]
     asked = options.tag_column or options.value_column
     times = [tuple(row.cells[column] for column in time) for row in table.head]
-    if tag is None and len(texts) == 1 and (asked or len(set(times)) <= 0.75 * len(times)):
+    repeating = len(set(times)) <= 0.75 * len(times)
+    if tag is not None and not (asked or repeating) and all(map(is_number, table.sample(tag))):
+        return None  # a wide table with a tag that is called `signal`
+    if tag is None and len(texts) == 1 and (asked or repeating):
         tag = texts[0]
     if value is None and len(numeric) == 1:
         value = numeric[0]
@@ -128,7 +134,7 @@ def panel_date_order(table: Table, time: TimeField) -> str | None:
         return None
     row = table.head[0]
     stamps = read_stamps([as_text(row.cells[time[0]])], np.array([row.line]))
-    wall = (read_number(row.cells[column], ".") / 1e6 - _SPREADSHEET_1970) * DAY
+    wall = (read_number(row.cells[column], ".") / 1e6 - SPREADSHEET_1970) * DAY
     agreeing = [order for order in ("dmy", "mdy") if abs(float(stamps.walls[order][0]) - wall) < DAY / 2]
     return agreeing[0] if len(agreeing) == 1 else None
 
