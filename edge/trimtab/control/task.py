@@ -27,7 +27,7 @@ class ControllerTask:
     def __init__(self, name: str, settings: ControllerSettings, host: Host) -> None:
         bundle = ControlBundle.load(settings.model)
         self.name, self.settings, self._host = name, settings, host
-        self._model = bundle.manifest.id
+        self.model = bundle.manifest.id
         self._controller = Controller(bundle, settings)
         self._time: int | None = None
         self._reading = Reading(math.nan, math.nan, math.nan)
@@ -39,17 +39,16 @@ class ControllerTask:
     async def run(self) -> None:
         """Stopping writes nothing: the PLC sees the heartbeat stop."""
         host, controller, write = self._host, self._controller, self.settings.write
-        reader, scan = host.reader(self.settings.tag_names()), scan_period(controller.period)
-        connects, elapsed, last_tick = self._connects(), 0, None
-        async for time in host.ticks(scan):
-            tick = host.clock.steady()
-            # Whole scans on the steady clock, so that neither jitter nor a clock step changes the period.
-            elapsed += 0 if last_tick is None else max(round((tick - last_tick) / scan), 1) * scan
-            last_tick = tick
+        reader, connects = host.reader(self.settings.tag_names()), self._connects()
+        async for time in host.ticks(scan_period(controller.period)):
+            steady = (
+                time - host.timeline.offset
+            )  # so that a step of the wall clock does not change the period
             reading = Reading(*(await reader.read()).tolist())
-            if connects != (connects := self._connects()):  # it was lost and came back between two scans
-                controller.hold("link_lost")
-            decision = controller.scan(elapsed, reading)
+            before, connects = connects, self._connects()
+            if any(0 < old < new for old, new in zip(before, connects, strict=True)):
+                controller.hold("link_lost")  # even if it was back before a scan could miss it
+            decision = controller.scan(steady, reading)
             if write and decision.state == "controlling" and not await self._write(write, decision.move):
                 controller.hold("write_failed")
                 decision = Decision("holding", ("write_failed",), None, decision.modelled)
@@ -90,7 +89,7 @@ class ControllerTask:
             self._host.event(self.name, "control", f"Now {decision.state}. {self._why()}".strip())
             if "controlling" in (before.state, decision.state):
                 what = "Took" if decision.state == "controlling" else "Gave up"
-                self._host.audit(self.name, "control", f"{what} control with model {self._model}")
+                self._host.audit(self.name, "control", f"{what} control with model {self.model}")
         if broker := self._host.links.mqtt:
             broker.publish_control(self.name, self._payload())
 
@@ -115,5 +114,5 @@ class ControllerTask:
             **{name: value if math.isfinite(value) else None for name, value in readings.items()},
             "move": self._move,
             "modelled": self._decision.modelled,
-            "model": self._model,
+            "model": self.model,
         }
