@@ -14,6 +14,7 @@ _MOST_REASONS = 4
 class Concern(NamedTuple):
     level: Level
     text: str
+    listed: bool = False  # the site's status has it among its problems
 
 
 def worst(concerns: Iterable[Concern]) -> Level:
@@ -38,7 +39,8 @@ def quality_concern(prediction: Status | None) -> Concern:
     reasons = _sentences(prediction["reasons"])
     if prediction["quality"] == "good" or is_planned(prediction):
         return Concern("ok", reasons)
-    return Concern("alarm" if prediction["quality"] == "bad" else "warn", reasons)
+    bad = prediction["quality"] == "bad"
+    return Concern("alarm" if bad else "warn", reasons, listed=bad)
 
 
 def sensor_concerns(sensor: Status, prefix: str = "") -> list[Concern]:
@@ -46,17 +48,26 @@ def sensor_concerns(sensor: Status, prefix: str = "") -> list[Concern]:
     if sensor["stalled"]:
         concerns.append(Concern("alarm", "Its scans have stopped."))
     if sensor["writes"] and not sensor["writes"]["ok"]:
-        concerns.append(Concern("alarm", f"Writes to the PLC fail: {sensor['writes']['error']}."))
+        concerns.append(
+            Concern("alarm", f"Writes to the PLC fail: {sensor['writes']['error']}.", listed=True)
+        )
     if sensor["model"]["flagged"]:
-        concerns.append(Concern("warn", f"Its model is in doubt: {sensor['model']['flagged']}."))
+        concerns.append(Concern("warn", f"The live model was {sensor['model']['flagged']}.", listed=True))
     if sensor["retrain"]["due"] and sensor["retrain"]["enabled"]:
         concerns.append(Concern("warn", f"Retraining is due: {sensor['retrain']['reason']}."))
-    return [Concern(level, prefix + text) for level, text in concerns if level != "ok"]
+    return [each._replace(text=prefix + each.text) for each in concerns if each.level != "ok"]
 
 
 def site_concerns(site: Status) -> list[Concern]:
-    broken = site["store"]["error"] or any(link["state"] != "up" for link in site["links"].values())
+    link_down = any(link["state"] != "up" for link in site["links"].values())
+    broken = link_down or site["store"]["error"] or site.get("not_running")
     return [Concern("alarm" if broken else "warn", problem) for problem in site["problems"]]
+
+
+def once_each(concerns: Iterable[Concern], with_site: bool = True) -> list[str]:
+    """Their words, worst first. What the site's problems already say is not said again."""
+    ranked = sorted(concerns, key=lambda concern: concern.level != "alarm")
+    return [concern.text for concern in ranked if not (with_site and concern.listed)]
 
 
 async def health(source: Source, only: str | None) -> Status:
@@ -64,4 +75,4 @@ async def health(source: Source, only: str | None) -> Status:
     concerns = [] if only else site_concerns(source.site_status())
     async for name, sensor in each_sensor(source, only):
         concerns += sensor_concerns(sensor, f"{name}: ")
-    return {"status": _HEALTH[worst(concerns)], "problems": [concern.text for concern in concerns]}
+    return {"status": _HEALTH[worst(concerns)], "problems": once_each(concerns, with_site=not only)}

@@ -9,7 +9,7 @@ from typing import Any
 from trimtab.control.reasons import WORDS as CONTROL_REASONS
 from trimtab.errors import UserError
 from trimtab.page import sensor_panel
-from trimtab.page.attention import Concern, sensor_concerns, site_concerns, worst
+from trimtab.page.attention import Concern, once_each, sensor_concerns, site_concerns, worst
 from trimtab.page.markup import (
     Cell,
     Content,
@@ -44,7 +44,7 @@ async def _from_disk(read: Callable[..., Html], *arguments: Any) -> Html:
 def _attention(concerns: list[Concern]) -> Html | None:
     if not concerns:
         return None
-    lines = [concern.text for concern in sorted(concerns, key=lambda concern: concern.level != "alarm")]
+    lines = once_each(concerns)
     if len(lines) > _MOST_CONCERNS:
         lines[_MOST_CONCERNS:] = [f"And {len(lines) - _MOST_CONCERNS} more."]
     return banner("Needs attention", bullets(lines), level=worst(concerns))

@@ -1,6 +1,7 @@
 """The parts of the status page that come from disk. These calls block, so they run on a thread."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,8 @@ SPANS = {
 }
 _POINTS = 600
 _LABS_WANTED = 20
-_EVENTS = 12
+_MOST_LABS = 2000
+_EVENTS = 10
 
 
 def _fitting_span(view: StoreView, sensor: str, now: int) -> str:
@@ -33,16 +35,25 @@ def _fitting_span(view: StoreView, sensor: str, now: int) -> str:
 
 def trend_section(state_dir: Path, sensor: str, target: str, span: str | None, now: int, alone: bool) -> Html:
     """`alone`: the page shows only this sensor, and its links keep it so."""
+    if span is None:
+        with StoreView(state_dir) as view:
+            span = _fitting_span(view, sensor, now)
+    # A long trend is costly to read and barely moves, so it is drawn again less often.
+    period = min(SPANS[span] // (5 * _POINTS), MINUTE)
+    return _trend_until(state_dir, sensor, target, span, now - now % period + period, alone)
+
+
+@lru_cache(maxsize=8)
+def _trend_until(state_dir: Path, sensor: str, target: str, span: str, end: int, alone: bool) -> Html:
     with StoreView(state_dir) as view:
-        span = span or _fitting_span(view, sensor, now)
-        scans = view.predictions(sensor, now - SPANS[span], now, limit=_POINTS)
-        labs = view.labs(sensor, now - SPANS[span], now, limit=_POINTS)
+        scans = view.predictions(sensor, end - SPANS[span], end, limit=_POINTS)
+        labs = view.labs(sensor, end - SPANS[span], end, limit=_MOST_LABS)
     labs = [lab for lab in labs if lab.status != "withdrawn"]
     chart = trend_chart(
         *(scans[column] for column in ("time", "value", "low", "high", "quality")),
         np.array([lab.sample_time for lab in labs], np.int64),
         np.array([lab.value for lab in labs], float),
-        np.array([lab.status == "quarantined" for lab in labs], bool),
+        np.array([lab.status in ("quarantined", "rejected") for lab in labs], bool),
         doubts_in_colour=False,
     )
     chart.width, chart.y_label = 1160, target

@@ -11,6 +11,9 @@ from trimtab.models.manifest import Manifest
 from trimtab_training.backtest import Scans
 from trimtab_training.record import LabTable, TagTable
 from trimtab_training.report.baselines import baselines
+from trimtab_training.report.statistics import mean
+
+_LEAST_WITH_TAGS = 0.8
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,10 @@ class LabHistory:
     def baselines(self) -> dict[str, Floats]:
         """Those that had something to go on."""
         found = baselines(self.labs, self.tags, self.training)
+        if mean(np.isfinite(self.tags[self.tested]).any(axis=1)) < _LEAST_WITH_TAGS:
+            del found[
+                "linear_with_bias"
+            ]  # a site forgets old labs' tags, and then a linear model has no fair chance
         return {name: values for name, values in found.items() if np.isfinite(values[self.tested]).any()}
 
     def comparable(self, *predictions: Floats) -> Ints:

@@ -95,15 +95,17 @@ def write_report(folder: Path, summary: Summary, html: str) -> None:
     (folder / "report.html").write_text(html, encoding="utf-8")
 
 
+def write_evidence(
+    title: str, evidence: Evidence, folder: Path, limit: Limit | None, notes: Sequence[str] = ()
+) -> Summary:
+    summary = judge(evidence, limit) | {"notes": list(notes)}
+    write_report(folder, summary, report_html(title, evidence, summary, notes))
+    write_predictions(evidence.scans, folder / "predictions.csv")
+    return summary
+
+
 def write_results(
     backtest: Backtest, folder: Path, limit: Limit | None = None, notes: Sequence[str] = ()
 ) -> Summary:
-    evidence = evidence_of(backtest)
-    summary = judge(evidence, limit) | {"notes": list(notes)}
-    write_report(
-        folder,
-        summary,
-        report_html(titled("Soft sensor backtest", evidence.target), evidence, summary, notes),
-    )
-    write_predictions(backtest.scans, folder / "predictions.csv")
-    return summary
+    title = titled("Soft sensor backtest", backtest.record.target)
+    return write_evidence(title, evidence_of(backtest), folder, limit, notes)
