@@ -9,6 +9,7 @@ from trimtab.control.settings import ControllerSettings
 from trimtab.errors import SiteError, UserError
 from trimtab.files import LabFormat
 from trimtab.links.settings import MqttSettings, NodeText, OpcUaSettings, SparkplugPath, TopicText
+from trimtab.models.strategies import Strategy
 from trimtab.site.document import DEFAULT_STATE_DIR, Document, Place
 from trimtab.site.fields import (
     Duration,
@@ -37,17 +38,6 @@ Scan = Annotated[
     int | Literal["on_message"],
     BeforeValidator(_read_scan),
     WithJsonSchema({"type": "string", "examples": ["1s", "1min", ON_MESSAGE]}),
-]
-Strategy = Literal[
-    "auto",
-    "recent-error",
-    "cluster-distance",
-    "frozen",
-    "accumulate",
-    "sliding-window",
-    "challenger",
-    "replay",
-    "replay-window",
 ]
 
 
@@ -144,17 +134,19 @@ class SensorSettings(Section):
     """shadow writes nothing; commission writes with the quality held at 0; active writes."""
     write: WriteSettings | None = None
     """Where the prediction goes in the PLC."""
-    inputs: dict[str, InputSettings] = {}
+    inputs: dict[str, InputSettings] = Field(default_factory=dict)
     """By tag: replaces the limits that training derived."""
     lab_limits: Span | None = None
     """A lab outside these is rejected. By default, derived in training."""
     labs: LabSources = Field(default_factory=LabSources)
     """Where labs come from, besides MQTT and `trimtab lab add`."""
+    history: Duration | None = None
+    """How late a lab may be and still be paired. By default 2d, or twice the longest delay in training."""
     retrain: bool = True
     """Whether the timer retrains this sensor when that is due."""
     promote: Literal["manual", "auto"] = "manual"
     """auto promotes a candidate once it is better on labs that neither model was trained on."""
-    queue_size: int = Field(2000, ge=10, le=50_000)
+    queue_size: int = Field(4000, ge=10, le=50_000)
     """Labs kept for retraining."""
 
     @property
@@ -192,13 +184,13 @@ class Site(Section):
     """The service's own folder: labs, history, installed models."""
     mqtt: MqttSettings | None = None
     """The broker."""
-    opcua: dict[str, OpcUaSettings] = {}
+    opcua: dict[str, OpcUaSettings] = Field(default_factory=dict)
     """OPC UA servers, by a name of your choice."""
-    tags: dict[str, TagSettings] = {}
+    tags: dict[str, TagSettings] = Field(default_factory=dict)
     """Named as the columns that the models were trained on."""
-    sensors: dict[Name, SensorSettings] = {}
+    sensors: dict[Name, SensorSettings] = Field(default_factory=dict)
     """Soft sensors, by a name of your choice."""
-    controllers: dict[Name, ControllerSettings] = {}
+    controllers: dict[Name, ControllerSettings] = Field(default_factory=dict)
     """Neural controllers, by a name of your choice."""
     page: PageSettings | None = None
     """The status page and metrics. `page: {}` serves them on http://127.0.0.1:8080."""
