@@ -12,6 +12,7 @@ log = logging.getLogger("trimtab.links")
 
 SKEW_LIMIT = 5 * SECOND
 EXPIRY_NOTICE = 30 * DAY
+MAX_WARNINGS = 50
 
 
 def wall_clock() -> int:
@@ -66,6 +67,8 @@ class LinkState:
             self._warnings.pop(subject, None)
             return
         if subject not in self._warnings:
+            if len(self._warnings) >= MAX_WARNINGS:
+                return
             log.warning("%s: %s", self.name, sentence)
         self._warnings[subject] = sentence
 

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import subprocess
+import time
 
 import pytest
 from amqtt.broker import Broker
@@ -101,6 +102,21 @@ async def test_events_wait_through_an_outage_and_predictions_do_not(broker, clie
     assert len(client.received("trimtab/kiln1/lime/events")) == 100
     assert client.received("trimtab/kiln1/lime/prediction") == []
     assert link.status()["dropped"] == {"events with no broker": 5, "predictions with no broker": 105}
+
+
+async def test_a_lab_may_be_sent_as_soon_as_the_link_is_up(broker, client):
+    async with running(RecordingLink(broker.port)) as link:
+        client.publish(LAB, {"id": "first"}, qos=1)
+        await eventually(lambda: link.labs)
+
+
+async def test_messages_that_waited_through_our_own_stall_are_not_fresh(broker, client):
+    async with running(RecordingLink(broker.port, SOURCES, timeout="1s")) as link:
+        await until_heard(link, client, "plant/inlet", "inlet", 1)
+        client.publish("plant/inlet", 2)
+        time.sleep(2)
+        await until_heard(link, client, "plant/inlet", "inlet", 3)
+        assert 2 not in link.seen("inlet")
 
 
 async def test_a_reload_changes_the_subscriptions(broker, client):

@@ -1,6 +1,7 @@
 """Keeps connections to one broker alive."""
 
 import asyncio
+import contextlib
 from typing import Protocol
 
 from paho.mqtt.enums import MQTTProtocolVersion
@@ -23,7 +24,7 @@ class Role(Protocol):
     """What one connection is for."""
 
     def will(self) -> Message | None: ...
-    def joined(self, connection: Connection) -> None: ...
+    async def joined(self, connection: Connection) -> None: ...
     def lost(self, reason: str) -> None: ...
     def leaving(self, connection: Connection) -> None: ...
 
@@ -34,6 +35,7 @@ class Broker:
         self._state = state
         self._password = settings.password.read() if settings.password else None
         self._tls = tls_context(settings, state) if settings.encrypted else None
+        self._has_answered = asyncio.Event()
         self._version: MQTTProtocolVersion | None = None
 
     async def connect(self, client_id: str, will: Message | None = None, lasting: bool = False) -> Connection:
@@ -49,7 +51,7 @@ class Broker:
         if self.settings.protocol != "auto":
             return _VERSIONS[str(self.settings.protocol)]
         try:
-            login = Login(f"{client_id}-hello", self._password, self._tls, bare=True)
+            login = Login(f"{client_id}-hello", self._password, self._tls)
             connection = await self._open(login, _VERSIONS["5"])
         except WrongVersionError:
             return _VERSIONS["3.1.1"]
@@ -74,15 +76,24 @@ class Broker:
             try:
                 connection = await self.connect(client_id, role.will(), lasting)
                 pause = FIRST_PAUSE
+                self._has_answered.set()
                 await self._serve(connection, role)
             except OSError as error:
                 role.lost(self.describe(error))
-                await asyncio.sleep(PAUSE_AFTER_REFUSED_LOGIN if isinstance(error, RefusedError) else pause)
+                await self._rest(PAUSE_AFTER_REFUSED_LOGIN if isinstance(error, RefusedError) else pause)
                 pause = min(2 * pause, LONGEST_PAUSE)
+
+    async def _rest(self, seconds: float) -> None:
+        """Ends early when another of our connections gets through."""
+        self._has_answered.clear()
+        await asyncio.sleep(FIRST_PAUSE)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds - FIRST_PAUSE):
+                await self._has_answered.wait()
 
     async def _serve(self, connection: Connection, role: Role) -> None:
         try:
-            role.joined(connection)
+            await role.joined(connection)
             await connection.watch()
         except asyncio.CancelledError:
             role.leaving(connection)

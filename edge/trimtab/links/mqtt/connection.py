@@ -13,12 +13,12 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from paho.mqtt import client as paho
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from trimtab.links.mqtt.paho_client import PahoClient
 from trimtab.links.mqtt.tls import note_broker_certificate
 from trimtab.links.network import discard_unsent
 from trimtab.links.settings import MqttSettings
@@ -29,7 +29,9 @@ PING_PERIOD = 0.5  # seconds
 LONGEST_TURN = 0.005  # seconds of reading before scans get the loop back
 SESSION_LIFE = 30 * DAY  # how long the broker keeps labs for a gateway that is away
 KEEPALIVE = 10  # seconds; the broker sends the last will after one and a half of these
-READ_SIZE = 65_536
+MAX_IN_FLIGHT = 10  # QoS 1 messages; some brokers hang up on more
+MAX_UNSENT = 2000
+LONGEST_LAG = 1.0  # seconds that a message may have waited on its way here
 
 
 class Message(NamedTuple):
@@ -53,43 +55,9 @@ class Login(NamedTuple):
     tls: ssl.SSLContext | None
     will: Message | None = None
     lasting: bool = False  # the broker keeps the session, and messages are acknowledged by hand
-    bare: bool = False  # sends no properties
 
     def __repr__(self) -> str:
         return f"Login({self.client_id!r})"
-
-
-class _Paho(paho.Client):
-    """paho, with its pings laid open and its socket read in large pieces (it asks for single bytes)."""
-
-    ping_sent_at: float | None = None
-    heard_at = 0.0
-    socket_error: OSError | None = None
-    _received = memoryview(b"")
-
-    def ping(self) -> None:
-        if self.ping_sent_at is None:
-            self.ping_sent_at = time.monotonic()
-            self._send_pingreq()
-
-    def _handle_pingresp(self) -> MQTTErrorCode:
-        self.ping_sent_at = None
-        return super()._handle_pingresp()
-
-    def _sock_recv(self, bufsize: int) -> bytes:
-        if not self._received:
-            try:
-                self._received = memoryview(super()._sock_recv(READ_SIZE))
-            except OSError as error:
-                self.socket_error = None if isinstance(error, BlockingIOError) else error
-                raise
-            self.heard_at = time.monotonic()
-        piece, self._received = self._received[:bufsize], self._received[bufsize:]
-        return bytes(piece)
-
-    @property
-    def has_unread(self) -> bool:
-        return bool(self._received)
 
 
 class Connection:
@@ -104,12 +72,13 @@ class Connection:
         self._socket: socket.socket | None = None
         self._inbox: list[Message] = []
         self._unanswered: dict[int, str] = {}  # the topic of each QoS 1 message and subscription
-        self._flush_is_due = self._is_blocked = False
+        self._flush_is_due = self._read_is_due = self._is_blocked = False
+        self._was_stalled = False
         self._paho = self._make_client(version)
 
-    def _make_client(self, version: MQTTProtocolVersion) -> _Paho:
+    def _make_client(self, version: MQTTProtocolVersion) -> PahoClient:
         login = self._login
-        client = _Paho(
+        client = PahoClient(
             CallbackAPIVersion.VERSION2,
             login.client_id,
             clean_session=None if self.shows_denials else not login.lasting,
@@ -118,7 +87,8 @@ class Connection:
             manual_ack=login.lasting,
         )
         client.connect_timeout = self._settings.timeout / SECOND
-        client.max_queued_messages_set(2000)
+        client.max_inflight_messages, client.max_queued_messages = MAX_IN_FLIGHT, MAX_UNSENT
+        client.max_payload = self._settings.max_payload
         if self._settings.username:
             client.username_pw_set(self._settings.username, login.password)
         if login.tls:
@@ -147,6 +117,7 @@ class Connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if isinstance(connection, ssl.SSLSocket):
             note_broker_certificate(connection, self._state)
+        self._paho.answered_at = time.monotonic()
         self._loop.add_reader(connection, self._read)
         self.flush()
         async with asyncio.timeout(self._settings.timeout / SECOND):
@@ -156,12 +127,10 @@ class Connection:
 
     def _connect_socket(self) -> None:
         address = (self._settings.host, self._settings.tcp_port, KEEPALIVE)
-        if self._login.bare or not self.shows_denials:
+        if not self.shows_denials:
             self._paho.connect(*address)
             return
         properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        # The broker holds back anything far larger. Up to this size, we see a message and can count it.
-        properties.MaximumPacketSize = min(16 * self._settings.max_payload, 2**28 - 1)
         if self._login.lasting:
             properties.SessionExpiryInterval = SESSION_LIFE // SECOND
         self._paho.connect(*address, clean_start=not self._login.lasting, properties=properties)
@@ -184,6 +153,11 @@ class Connection:
         """Seconds for which the broker's answer has been due."""
         sent_at = self._paho.ping_sent_at
         return 0.0 if sent_at is None else time.monotonic() - sent_at
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the messages now being read are old: held up on their way, or by a stall of our own."""
+        return self.lag > LONGEST_LAG or self._was_stalled
 
     @property
     def is_responsive(self) -> bool:
@@ -255,6 +229,7 @@ class Connection:
         if not self._socket:
             return
         client, deadline = self._paho, time.monotonic() + LONGEST_TURN
+        self._was_stalled = deadline - client.answered_at > PING_PERIOD + self._settings.timeout / SECOND
         # Set only while reading: paho would also call it, at some cost, for each QoS 0 message it writes.
         client.on_publish = self._on_publish
         try:
@@ -265,10 +240,15 @@ class Connection:
             self._end(ConnectionError(f"the broker sent something that is not MQTT ({type(error).__name__})"))
             self.abort()
         client.on_publish = None
-        if client.has_unread:
-            self._loop.call_soon(self._read)
+        if client.has_unread and not self._read_is_due:
+            self._read_is_due = True
+            self._loop.call_soon(self._read_on)
         self._deliver()
         self.flush()
+
+    def _read_on(self) -> None:
+        self._read_is_due = False
+        self._read()
 
     def deliver_to(self, on_messages: Callable[[list[Message]], None]) -> None:
         """It gets all waiting messages at once. A lasting session's first ones come before it is named."""

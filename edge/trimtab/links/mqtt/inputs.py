@@ -13,7 +13,6 @@ from trimtab.links.state import LinkState
 if TYPE_CHECKING:
     from trimtab.links.sparkplug.subscriber import Subscriber
 
-LONGEST_LAG = 1.0  # seconds that a message may have waited on its way here
 SILENCE_NOTICE = 10.0  # seconds after subscribing
 
 
@@ -24,7 +23,9 @@ class Inputs:
         state: LinkState,
         on_tags: Callable[[list[TagMessage]], None],
         now: Callable[[], int],
+        asks_for_births: bool = True,
     ) -> None:
+        self._asks_for_births = asks_for_births
         self._settings, self._state, self._on_tags, self._now = settings, state, on_tags, now
         self._tags: list[str] = []
         self._plain = TagTopics(settings, state, now)
@@ -65,11 +66,11 @@ class Inputs:
         for topic in sorted(topics - self._subscribed):
             connection.subscribe(topic)
         self._subscribed, self._subscribed_at = topics, time.monotonic()
-        if self._sparkplug:
+        if self._sparkplug and self._asks_for_births:
             self._sparkplug.joined(connection)
 
     def _receive(self, connection: Connection, messages: list[Message]) -> None:
-        is_behind = connection.lag > LONGEST_LAG
+        is_behind = connection.is_behind
         batch = []
         for topic, payload, retained, _ in messages:
             update = None

@@ -1,12 +1,14 @@
 """Labs arrive on a lasting session. The broker keeps each one until it is on our disk."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from trimtab.links.mqtt.connection import Connection, Message
 from trimtab.links.mqtt.payloads import encode
 from trimtab.links.mqtt.topics import Topics
+from trimtab.links.network import LONGEST_PAUSE
 from trimtab.links.state import LinkState
 
 LabHandler = Callable[[str, bytes], Awaitable[dict[str, Any]]]
@@ -22,18 +24,27 @@ class LabInbox:
         self._state = state
         self._on_lab = on_lab
         self._connection: Connection | None = None
+        self._listening = asyncio.Event()
         self._waiting = asyncio.Queue[tuple[Connection, Message]]()
 
     def will(self) -> None:
         return None
 
-    def joined(self, connection: Connection) -> None:
+    async def joined(self, connection: Connection) -> None:
         self._connection = connection
         self._state.warn("labs", None)
         connection.subscribe(self._topics.all_labs, qos=1)
         connection.deliver_to(lambda messages: self._receive(connection, messages))
+        await connection.settle()
+        self._listening.set()
+
+    async def wait_until_listening(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(LONGEST_PAUSE):
+                await self._listening.wait()
 
     def lost(self, reason: str) -> None:
+        self._listening.clear()
         was_connected, self._connection = self._connection, None
         if self._state.up and not was_connected:
             self._state.warn("labs", f"the connection for labs is down: {reason}")

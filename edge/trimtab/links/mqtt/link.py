@@ -82,14 +82,21 @@ class MqttLink:
     def publish_prediction(self, sensor: str, prediction: Mapping[str, Any]) -> bool:
         if self._edge_node:
             self._edge_node.publish(sensor, prediction)
+        return self._publish_present(self.topics.prediction(sensor), prediction)
+
+    def publish_control(self, controller: str, move: Mapping[str, Any]) -> bool:
+        return self._publish_present(self.topics.control(controller), move)
+
+    def _publish_present(self, topic: str, payload: Mapping[str, Any]) -> bool:
+        """Now or never."""
         connection = self._connection
         if not (connection and connection.is_responsive):
             self.state.drop("predictions with no broker")
             return False
         qos = 0
-        if connection.shows_denials and (now := time.monotonic()) >= self._confirm_at.get(sensor, 0):
-            qos, self._confirm_at[sensor] = 1, now + CONFIRM_PERIOD
-        connection.publish(self.topics.prediction(sensor), encode(prediction), qos)
+        if connection.shows_denials and (now := time.monotonic()) >= self._confirm_at.get(topic, 0):
+            qos, self._confirm_at[topic] = 1, now + CONFIRM_PERIOD
+        connection.publish(topic, encode(payload), qos)
         return True
 
     def publish_event(self, sensor: str, event: Mapping[str, Any]) -> None:
@@ -114,7 +121,8 @@ class MqttLink:
         status = {"state": "offline", "version": __version__, "links": {}}
         return Message(self.topics.status, encode(status), retained=True)
 
-    def joined(self, connection: Connection) -> None:
+    async def joined(self, connection: Connection) -> None:
+        await self._labs.wait_until_listening()  # whoever sees us online may send a lab at once
         self._connection = connection
         self._confirm_at.clear()
         self._inputs.joined(connection)

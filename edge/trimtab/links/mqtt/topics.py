@@ -28,6 +28,9 @@ class Topics:
     def lab_ack(self, sensor: str) -> str:
         return f"{self.lab(sensor)}/ack"
 
+    def control(self, controller: str) -> str:
+        return f"{self._root}/{level(controller)}/control"
+
     def events(self, sensor: str) -> str:
         return f"{self._root}/{level(sensor)}/events"
 

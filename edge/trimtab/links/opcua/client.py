@@ -107,12 +107,13 @@ class Client(LibraryClient):
         await self.send_hello()
         try:
             await self.open_secure_channel()
-        except (ConnectionError, TimeoutError, UaStatusCodeError) as error:
+        except (ConnectionError, TimeoutError, UaStatusCodeError, AssertionError) as error:
             if is_refused_login(error):
                 raise
-            # Many servers hang up, or say nothing, on a handshake that they cannot decrypt or do not trust.
+            # On a handshake that they cannot decrypt or do not trust, servers hang up, say nothing, or
+            # answer with a fault of a kind on which asyncua's own assertion fails.
             remedy = _TRUST_US if self._settings.encrypted else "check `security`"
-            cause = describe_fault(error, self._settings)
+            cause = "refused" if isinstance(error, AssertionError) else describe_fault(error, self._settings)
             raise ConnectionError(f"the server opened no channel ({cause}); {remedy}") from None
         if not (predecessor and predecessor.token and await self._take_over(predecessor)):
             await self.create_session()

@@ -69,7 +69,7 @@ class OpcUaLink:
         await client.open(predecessor)
         session = Session(client, self._first_meanings)
         await session.start()
-        self._note_skew(await session.pulse())
+        await self._feel_pulse(session)
         self._broken.clear()
         self._session = session
         self.state.connected()
@@ -80,14 +80,14 @@ class OpcUaLink:
             if self._session is not session:
                 return
             try:
-                self._note_skew(await session.pulse())
+                await self._feel_pulse(session)
             except Exception as error:
                 self._lose(session, error)
                 return
 
-    def _note_skew(self, skew: int | None) -> None:
-        self.state.skew = skew
-        self.state.warn("clock", skew_warning("the server", skew or 0))
+    async def _feel_pulse(self, session: Session) -> None:
+        self.state.skew = await session.pulse()
+        self.state.warn("clock", skew_warning("the server", self.state.skew or 0))
         self.state.review_certificates()
 
     def _lose(self, session: Session, error: Exception) -> None:
@@ -128,9 +128,9 @@ class OpcUaLink:
 
 
 @contextlib.asynccontextmanager
-async def one_session(settings: OpcUaSettings) -> AsyncIterator[Session]:
+async def one_session(settings: OpcUaSettings, identity: Identity | None = None) -> AsyncIterator[Session]:
     """For commands, which try once and then say what went wrong."""
-    client = Client(settings, Identity(settings))
+    client = Client(settings, identity or Identity(settings))
     try:
         await client.open()
         session = Session(client, {})

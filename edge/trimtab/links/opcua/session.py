@@ -54,7 +54,7 @@ class Session:
         # The URI that each namespace index had when first seen. It outlives the session, so that a node
         # written with `ns=` follows its namespace when the server reorders them.
         self._first_meanings = first_meanings
-        self._limits = dict.fromkeys(("read", "write", "browse"), LARGEST_CALL)
+        self._limits = {"read": LARGEST_CALL, "write": LARGEST_CALL, "browse": LARGEST_CALL // 10}
         self._table_read_at = -math.inf
         self._requests: dict[str, ua.ReadValueId | None] = {}
         self._types: dict[str, ua.VariantType] = {}

@@ -52,7 +52,7 @@ class EdgeNode:
         death = Payload(None, None, [Metric(BIRTH_NUMBER, DataType.INT64, self._birth_number)])
         return Message(sparkplug_topic("NDEATH", self._path), codec.encode(death))
 
-    def joined(self, connection: Connection) -> None:
+    async def joined(self, connection: Connection) -> None:
         self._connection = connection
         self._state.warn("sparkplug", None)
         connection.subscribe(sparkplug_topic("NCMD", self._path), qos=1)

@@ -1,0 +1,1 @@
+"""Before go-live: finding nodes for a bundle, writing a site file, and checking it."""
