@@ -46,7 +46,6 @@ def assemble(lesson: Lesson, known_until: int) -> Bundle:
     draft = Bundle(manifest, onnx, {}, checks, LabsInMemory(labs))
     draft.check()
     fold = Fold(draft, state=old.state() if old else None)
-    teacher.seed(lesson, fold.learner)
-    fold.refresh()
+    fold.refresh(teacher.seed(lesson, fold.learner))
     manifest = manifest.model_copy(update={"effects": measure_effects(fold, labs)})
     return replace(draft, manifest=manifest, seed=fold.state())

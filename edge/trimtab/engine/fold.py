@@ -164,8 +164,10 @@ class Fold:
             return f"{block} new labs have arrived"
         return "The plant has drifted" if self._drifted and self.new_labs >= FEWEST_AFTER_DRIFT else None
 
-    def refresh(self) -> None:
-        """For training, once it has changed the learner's state."""
+    def refresh(self, past: Sequence[tuple[int, State]] | None = None) -> None:
+        """For training, once it has changed the learner's state; `past` replaces the earlier readouts."""
+        if past:
+            self._arrivals, self._readouts = [time for time, _ in past], [readout for _, readout in past]
         self._believe(None)
 
     def _relearn(self) -> None:

@@ -1,5 +1,6 @@
 """Which learner runs each strategy."""
 
+from trimtab.engine.auto.learner import Auto
 from trimtab.engine.cluster_distance import ClusterDistance
 from trimtab.engine.learner import Learner
 from trimtab.engine.recent_error import RecentError
@@ -7,7 +8,7 @@ from trimtab.engine.replay import Replay, ReplayWindow
 from trimtab.models.strategies import Strategy
 
 LEARNERS: dict[Strategy, type[Learner]] = {
-    "auto": RecentError,
+    "auto": Auto,
     "recent-error": RecentError,
     "cluster-distance": ClusterDistance,
     "frozen": RecentError,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trimtab.arrays import State
 from trimtab.engine.fold import Fold
 from trimtab.engine.learner import Learner
 from trimtab.models.lab_windows import LabWindows
@@ -48,5 +49,9 @@ class Teacher(ABC):
     def teach(self, lesson: Lesson) -> list[Member]:
         """The new pool, oldest first. The last one's held-out errors seed a first bundle's band."""
 
-    def seed(self, lesson: Lesson, learner: Learner) -> None:  # noqa: B027
-        """Set what the new bundle's learner starts from, beyond what it restores from the old one."""
+    def seed(self, lesson: Lesson, learner: Learner) -> list[tuple[int, State]] | None:
+        """Set what the new bundle's learner starts from, beyond what it restores from the old one.
+
+        It may return readouts for the recent past, each with the time at which it came into force.
+        """
+        return None

@@ -1,0 +1,1 @@
+"""The gateway half of `auto`; docs/auto.md explains the whole."""

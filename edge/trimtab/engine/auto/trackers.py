@@ -1,0 +1,104 @@
+"""Trackers: Kalman filters, each of which keeps a few terms' weights right as the plant drifts.
+
+What a model misses at one lab, it tends to miss at the next. So a tracker adds an *echo* of its recent
+errors to each prediction, and learns only from the part of a lab that the echo cannot explain.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from trimtab.arrays import Floats, Ints
+from trimtab.engine.auto.part import ERROR_MEMORY, HUBER, Part
+
+LATEST, FADING = (
+    3,
+    (0.25, 0.05),
+)  # an echo weighs the latest three labs, and two means that fade at these rates
+ECHOES = LATEST + len(FADING)
+_KEPT = np.diag([*[0.0] * LATEST, *(1 - rate for rate in FADING)]) + np.diag([1.0, 1.0, 0.0, 0.0], -1)
+_TAKEN = np.array([1.0, 0.0, 0.0, *FADING])[:, None]
+LEAST_ERROR = 1e-4  # of the labs' spread
+
+
+class Plan(NamedTuple):
+    """One tracker. Variances are in units of the lab noise's."""
+
+    name: str
+    member: int  # whose share of the prediction it counts towards
+    columns: Ints  # among the terms
+    trained: Floats  # their weights
+    doubt: Floats  # the variance of each, at the start
+    drift: Floats  # (columns, columns): the covariance that each lab adds
+    keep: float = 0.9999  # the share of a correction that survives each lab
+    next_echo: Floats = np.zeros(ECHOES)  # foretells the next lab
+    late_echo: Floats = np.zeros(ECHOES)  # foretells the present, which is the lab delay further on
+
+
+@dataclass
+class Trackers(Part):
+    """All of them, padded to one size so that they learn in one batch."""
+
+    columns: Ints  # (trackers, size)
+    trained: Floats
+    drift: Floats
+    keep: Floats
+    next_echoes: Floats  # (trackers, ECHOES)
+    late_echoes: Floats
+    weights: Floats
+    covariance: Floats
+    usual_errors: Floats
+    recent: Floats  # (ECHOES, terms + 1): the recent labs' terms, and then their values
+
+    @classmethod
+    def start(cls, plans: Sequence[Plan], terms: int) -> Self:
+        size = max(len(plan.columns) for plan in plans)
+        columns, trained = np.zeros((len(plans), size), np.int64), np.zeros((len(plans), size))
+        drift, covariance = np.zeros((2, len(plans), size, size))
+        for row, plan in enumerate(plans):
+            own = slice(len(plan.columns))
+            columns[row, own], trained[row, own] = plan.columns, plan.trained
+            drift[row, own, own], covariance[row, own, own] = plan.drift, np.diag(plan.doubt)
+        return cls(
+            columns=columns,
+            trained=trained,
+            drift=drift,
+            keep=np.array([[plan.keep] for plan in plans]),
+            next_echoes=np.array([plan.next_echo for plan in plans]),
+            late_echoes=np.array([plan.late_echo for plan in plans]),
+            weights=trained,
+            covariance=covariance,
+            usual_errors=np.full(len(plans), 0.5),
+            recent=np.zeros((ECHOES, terms + 1)),
+        )
+
+    def add(self, terms: Floats, value: float) -> None:
+        lab = np.concatenate([terms, [value]])
+        if not self.recent[0, -2]:  # the constant term: this is the first lab, and stands for all before it
+            self.recent = np.tile(lab, (ECHOES, 1))
+        news, values = self._own(lab - self.next_echoes @ self.recent)
+        self.recent = _KEPT @ self.recent + _TAKEN * lab
+        weights = self.trained + self.keep * (self.weights - self.trained)
+        covariance = self.covariance * (self.keep**2)[:, :, None]
+        covariance += self.drift
+        pull = (covariance @ news[:, :, None])[:, :, 0]
+        errors, doubt = values - np.vecdot(news, weights), np.vecdot(news, pull)
+        sizes, usual = np.abs(errors) / np.sqrt(doubt + 1), self.usual_errors
+        root = np.sqrt(doubt + np.maximum(sizes / (HUBER * usual), 1))
+        pull /= root[:, None]
+        covariance -= np.einsum("ti,tj->tij", pull, pull)
+        self.weights, self.covariance = weights + pull * (errors / root)[:, None], covariance
+        self.usual_errors = np.maximum(
+            usual + (np.minimum(sizes, 4 * usual) - usual) / ERROR_MEMORY, LEAST_ERROR
+        )
+
+    def echoes(self) -> Floats:
+        """What each adds to its weighted terms."""
+        terms, values = self._own(self.late_echoes @ self.recent)
+        return np.asarray(values - np.vecdot(terms, self.weights))
+
+    def _own(self, labs: Floats) -> tuple[Floats, Floats]:
+        """From one row of terms and a value for each tracker: its own columns, and the value."""
+        return labs[np.arange(len(labs))[:, None], self.columns], labs[:, -1]

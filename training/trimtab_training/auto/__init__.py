@@ -1,0 +1,1 @@
+"""The training half of `auto`; docs/auto.md explains the whole."""
