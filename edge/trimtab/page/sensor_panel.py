@@ -93,7 +93,7 @@ def present_values(sensor: Status) -> Html:
                 _quality(sensor),
                 quality_concern(sensor["prediction"]).text or "All inputs are sound.",
             ),
-            "Last lab": (number(lab and lab["value"]), sampled),
+            "Last lab": (f"{lab['value']:g}" if lab else DASH, sampled),
             "Mode": (sensor["mode"], _MODES[sensor["mode"]]),
         }
     )

@@ -72,10 +72,13 @@ def _trend_until(state_dir: Path, sensor: str, target: str, span: str, end: int,
 
 
 def events_section(state_dir: Path, sensor: str | None) -> Html:
+    """Accepted labs are left out: they are on the trend, and would crowd out all else."""
     with StoreView(state_dir) as view:
-        events = view.events(sensor, limit=_EVENTS)
+        recent = view.events(sensor, limit=20 * _EVENTS)
+    events = [event for event in recent if event.kind != "lab_accepted"]
     rows: Sequence[Sequence[str | Html]] = [
         (tag("time", shown_time(format_time(event.time))), event.sensor or "site", event.text)
-        for event in events
+        for event in events[:_EVENTS]
     ]
-    return section("Events", table(["Time", "Of", "What happened"], rows) if rows else tag("p", "None yet."))
+    log = tag("div", table(["Time", "Of", "What happened"], rows), class_="log")
+    return section("Events", log if rows else tag("p", "Nothing of note lately."))
