@@ -9,6 +9,7 @@ from trimtab.models.lab_windows import LabWindows
 from trimtab.models.manifest import Basics
 
 WIDTHS = (1, 2, 4, 8, 16)  # lags
+CHANCE = 0.05  # roughly, that the best of all windows displaces the plainest by luck alone
 SWEEPS = 3
 MOST_LABS = 1500
 MOST_WHITENING = 0.95
@@ -50,7 +51,7 @@ def find_features(basics: Basics, labs: LabWindows) -> tuple[Feature, ...]:
             left = _unexplained(np.delete(x, tag, axis=1), np.column_stack([target, white]))
             gains = (left[:, 0] @ left[:, 1:]) ** 2 / ((left[:, 1:] ** 2).sum(axis=0) + 1)
             costs = len(target) * np.log(left[:, 0] @ left[:, 0] - gains + 1e-12)
-            costs[1:] += 2 * np.log(len(costs))  # the best of many windows gains about this much by chance
+            costs[1:] += 2 * np.log(len(costs) / CHANCE)
             chosen[tag] = int(costs.argmin())
             x[:, tag] = white[:, chosen[tag]]
     return tuple(own[index] for own, index in zip(candidates, chosen, strict=True))

@@ -10,7 +10,8 @@ from trimtab_training.record import LabTable
 MARGIN = 0.3  # of a tag's span, on each side of its range
 IMPOSSIBLE = 10.0  # times a signal's size or span, beyond its range: far past any drift
 FROZEN_FACTOR, FROZEN_LEAST_STEPS = 4, 10
-RESTLESS = 20  # a tag "always moved" if it never stood still for more than this many of its usual waits
+RESTLESS = 20  # a tag "always moved" if it never stood still for more than this many of its usual waits,
+RESTING_SHARE = 0.1  # and spent less than this share of its time in waits of over twice the usual
 FEWEST_MOVES = 30
 RARE_SHARE = 0.1  # of labs, at each end
 
@@ -68,6 +69,7 @@ def _frozen_after(times: Ints, values: Floats, step: int, longest_gap: int) -> i
         return None
     starts = np.r_[0, moved]
     stills = times[np.r_[moved - 1, len(times) - 1]] - times[starts] + step
-    if stills.max() > RESTLESS * np.median(stills):
+    usual = np.median(stills)
+    if stills.max() > RESTLESS * usual or stills[stills > 2 * usual].sum() > RESTING_SHARE * stills.sum():
         return None
     return int(max(FROZEN_FACTOR * stills.max(), FROZEN_LEAST_STEPS * step))

@@ -23,7 +23,7 @@ def prune(
     if len(kept) <= most:
         return kept
     size = min(REGIME, len(labs))
-    labs = labs.take(slice(len(labs) % size, None))
+    labs = labs.take(slice(len(labs) // size * size))
     block = np.ascontiguousarray(labs.block)
     inputs = {own: Features(basics, own).of(block) for own in {member.features for member in kept}}
     errors = np.array([labs.values - member.network.predict(inputs[member.features]) for member in kept])

@@ -47,10 +47,9 @@ def search(
         map_over=workers.map,
         on_generation=lambda: next(generations),
     ).best.design
+    reach = format_duration(lags[best.lags[0] - 1])
     chosen = f"weight decay {best.decay:.2g}" if best.decay else f"{best.iterations} iterations"
-    note(
-        f"The search chose {best.hidden} hidden units, {chosen}, and lags up to {format_duration(lags[best.lags[0] - 1])}."
-    )
+    note(f"The search chose {best.hidden} hidden units, {chosen}, and lags up to {reach}.")
     return _cut(basics.model_copy(update={"recipe": _with_design(basics.recipe, best)}), labs, best.lags[0])
 
 

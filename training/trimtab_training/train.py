@@ -67,7 +67,8 @@ def train_on(basics: Basics, labs: LabWindows) -> Bundle:
     kept = _bounded(basics, labs.take(slice(first)))
     lesson = Lesson(basics, kept, len(kept), labs, None, np.random.default_rng([basics.recipe.seed, 0]), 0)
     bundle = assemble(lesson, int(labs.result_times[:first].max()))
-    return _taught(bundle, labs.take(slice(first, None)), [count - first for count in later], labs)
+    bundle = _taught(bundle, labs.take(slice(first, None)), [count - first for count in later], labs)
+    return _child_of(None, bundle)
 
 
 def retrain(bundle: Bundle, queue: LabWindows) -> Bundle:
@@ -86,7 +87,7 @@ def retrain(bundle: Bundle, queue: LabWindows) -> Bundle:
             f"There is no new lab with sound tags for bundle {manifest.id}. Retrain once some have come."
         )
     stages = TEACHERS[manifest.strategy]().stages(manifest, len(kept), len(fresh)) if len(fresh) else [0]
-    return _taught(replace(bundle, read_labs=lambda: amended), fresh, stages)
+    return _child_of(manifest.id, _taught(replace(bundle, read_labs=lambda: amended), fresh, stages))
 
 
 def retrain_from(
@@ -119,6 +120,11 @@ def _taught(
         known_until = max((lab.result_time for lab in labs), default=0)
         bundle = retrain_from(fold, believed_labs(labs, fold.extend(labs)), known_until, history)
     return bundle
+
+
+def _child_of(parent: str | None, bundle: Bundle) -> Bundle:
+    """Nobody ever saw the stages in between."""
+    return replace(bundle, manifest=bundle.manifest.model_copy(update={"parent": parent}))
 
 
 def _amended(kept: LabWindows, known: LabWindows, withdrawn: list[int]) -> LabWindows:

@@ -33,10 +33,9 @@ class BiasedLearner(Learner):
             [(member.trained_from, member.trained_until) for member in ensemble.members]
         ).T
 
-    def correct(self, errors: Floats, lab: Lab, shares: Floats | float = 1.0) -> None:
-        if self.gain:
-            gain = GAIN_AFTER_CHANGE if lab.follows_change else self.gain
-            self.biases = self.biases + gain * shares * errors.clip(-self.clamp, self.clamp)
+    def correction(self, errors: Floats, lab: Lab) -> Floats:
+        gain = GAIN_AFTER_CHANGE if lab.follows_change and self.gain else self.gain
+        return gain * np.minimum(np.maximum(errors, -self.clamp), self.clamp)
 
     def score(self, errors: Floats, sample_time: int) -> Floats:
         """Note each member's error, and return it; NaN for a member that was trained on the lab."""

@@ -25,6 +25,7 @@ class ClusterDistance(BiasedLearner):
         most = max(len(own.errors) for own in clusters)
         self._present = np.array([np.arange(most) < len(own.errors) for own in clusters]).T
         self._radii = np.array([own.radius for own in clusters])
+        self._away_biases = np.zeros(len(clusters))  # added where a member is far off its known ground
         self._local = np.zeros(self._present.shape)  # (clusters, members): the error to expect
         for index, own in enumerate(clusters):
             self._local[: len(own.errors), index] = own.errors
@@ -51,20 +52,27 @@ class ClusterDistance(BiasedLearner):
         return shares / shares.sum(axis=1, keepdims=True), (nearest[:, 0] - KNOWN_GROUND).clip(min=0)
 
     def learn(self, evidence: Evidence) -> None:
-        errors = evidence.lab.value - evidence.outputs.values[0] - self.biases
+        shares, off_ground = self._nearness(evidence.outputs)
+        away = _away(off_ground[0])
+        errors = evidence.lab.value - evidence.outputs.values[0] - self.biases - away * self._away_biases
         scored = self.score(errors, evidence.lab.sample_time) if evidence.complete else errors * np.nan
         if self.as_published:
             return
-        shares, off_ground = self._nearness(evidence.outputs)
-        # A lab from another member's mode must not spoil what this one will need when its own returns.
-        concern = np.exp(off_ground.min() - off_ground[0]) ** 2
-        self.correct(errors, evidence.lab, concern)
-        self._local = self._local + ERROR_GAIN * concern * shares[0] * np.nan_to_num(scored - self._local)
+        # A lab from another mode must not spoil what a member will need when its own mode returns.
+        self._away_biases = self._away_biases + away * self.correction(errors, evidence.lab)
+        self.biases = self.biases + (1 - away) * self.correction(errors, evidence.lab)
+        self._local = self._local + ERROR_GAIN * (1 - away) * shares[0] * np.nan_to_num(scored - self._local)
 
     def readout(self) -> State:
-        return {"biases": self.biases, "local": self._local, "recent": self.recent_errors()}
+        return {
+            "biases": self.biases,
+            "away": self._away_biases,
+            "local": self._local,
+            "recent": self.recent_errors(),
+        }
 
     def predict(self, readout: State, outputs: Outputs, active: int) -> Estimate:
+        corrected = outputs.values + readout["biases"]
         if self.as_published:
             distances = self._distances(outputs)
             costs = (distances * readout["local"]).sum(axis=1) / distances.sum(axis=1).clip(min=1e-300)
@@ -73,19 +81,20 @@ class ClusterDistance(BiasedLearner):
             shares, off_ground = self._nearness(outputs)
             distrust = DISTRUST * self.ensemble.manifest.labs.spread * off_ground
             chosen = _with_hysteresis((shares * readout["local"]).sum(axis=1) + distrust, active)
-        corrected = outputs.values + readout["biases"]
+            corrected += _away(off_ground) * readout["away"]
         return Estimate(corrected[np.arange(len(chosen)), chosen], chosen, corrected)
 
     def state(self) -> State:
-        return super().state() | {"local": self._local}
+        return super().state() | {"away": self._away_biases, "local": self._local}
 
     def restore(self, state: State, ids: tuple[str, ...]) -> None:
         super().restore(state, ids)
+        self._away_biases = self.carried(self._away_biases, state["away"], ids)
         self._local = self._carried_local(state["local"], ids)
 
     def inherit(self, readout: State, ids: tuple[str, ...]) -> State | None:
-        biases = self.carried(self.biases, readout["biases"], ids)
-        return self.readout() | {"biases": biases, "local": self._carried_local(readout["local"], ids)}
+        biases = {name: self.carried(self.readout()[name], readout[name], ids) for name in ("biases", "away")}
+        return self.readout() | biases | {"local": self._carried_local(readout["local"], ids)}
 
     def _carried_local(self, old: Floats, ids: tuple[str, ...]) -> Floats:
         padded = np.pad(old, ((0, max(len(self._local) - len(old), 0)), (0, 0)))
@@ -95,6 +104,11 @@ class ClusterDistance(BiasedLearner):
         return Standing(
             np.eye(len(self.ensemble.ids))[active], readout["recent"], float(readout["biases"][active])
         )
+
+
+def _away(off_ground: Floats) -> Floats:
+    """0 up to one radius off a member's known ground, 1 from two."""
+    return (off_ground - 1).clip(0, 1)
 
 
 def _with_hysteresis(costs: Floats, active: int) -> Ints:

@@ -21,7 +21,7 @@ class RecentError(BiasedLearner):
 
     def learn(self, evidence: Evidence) -> None:
         errors = evidence.lab.value - evidence.outputs.values[0] - self.biases
-        self.correct(errors, evidence.lab)
+        self.biases = self.biases + self.correction(errors, evidence.lab)
         if evidence.complete:
             self.score(errors, evidence.lab.sample_time)
             self._choose()

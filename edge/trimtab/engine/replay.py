@@ -18,7 +18,7 @@ from trimtab.models.mlp import Mlp
 
 BINS, BIN_SIZE = 3, 256
 BATCH = 16
-RATE = 1e-3
+RATE = 3e-4  # a tenth of the pre-training rate, as in the paper
 PRIORITY = 0.1  # times the standardised squared error, inside the softmax
 
 
@@ -56,7 +56,7 @@ class ReplayWindow(BiasedLearner):
             scaling.target(np.array([lab.value])) - mlp.predict(scaling.inputs(features))
         ) * scaling.target_scale
         errors -= self.biases
-        self.correct(errors, lab)
+        self.biases = self.biases + self.correction(errors, lab)
         if not evidence.complete:
             return
         self.score(errors, lab.sample_time)

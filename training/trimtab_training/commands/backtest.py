@@ -12,10 +12,10 @@ from trimtab_training.backtest import run_backtest
 from trimtab_training.commands.judging import judging_options
 from trimtab_training.commands.training_options import say, training_options
 from trimtab_training.files.command_line import Files, file_options
+from trimtab_training.limit import Limit
 from trimtab_training.options import Options
 from trimtab_training.parallel import Workers, worker_options
 from trimtab_training.report import describe, write_results
-from trimtab_training.report.classes import Limit
 
 
 @click.command("backtest")

@@ -91,6 +91,8 @@ def training_options(until: str, strategy: bool = True) -> Callable[[Command], C
                 "search",
             )
             chosen = {name: arguments.pop(name, None) for name in names}
+            if not strategy:  # the command sets one for each run; this one can be run as published
+                chosen["strategy"] = "recent-error"
             options = options_for(files, dead_times=dict(arguments.pop("dead_times")), **chosen)
             with showing_progress():
                 return command(files=files, options=options, **arguments)

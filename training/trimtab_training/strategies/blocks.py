@@ -25,7 +25,7 @@ class _Blocks(Teacher):
 
     def member(self, lesson: Lesson, labs: LabWindows, start: Member | None = None) -> Member:
         basics = lesson.basics
-        features = lesson.members[-1].features if lesson.members else find_features(basics, lesson.history)
+        features = start.features if start else find_features(basics, lesson.history)
         x, y, held_out = Features(basics, features).of(labs.block), labs.values, held_out_count(len(labs))
         network = fit_network(x, y, held_out, basics.recipe, lesson.rng, start.network if start else None)
         training = x[:-held_out], y[:-held_out], labs.sample_times[:-held_out]

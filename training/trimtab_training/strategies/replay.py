@@ -1,5 +1,7 @@
 """Pre-trains the deep network that `replay` and `replay-window` go on training on the gateway."""
 
+import numpy as np
+
 from trimtab.engine.learner import Learner
 from trimtab.engine.replay import ReplayWindow
 from trimtab.models.adam import Adam
@@ -12,7 +14,8 @@ from trimtab_training.members import held_out_count, make_member
 from trimtab_training.strategies.teacher import Lesson, Teacher
 
 LAYERS, UNITS = 3, 12
-STEPS, BATCH, RATE = 1000, 128, 3e-3
+EPOCHS, BATCH, RATE = 25, 128, 3e-3
+STEPS = (200, 1000)  # at least and at most: 25 epochs of a short history are too few to learn anything
 
 
 class Pretrained(Teacher):
@@ -31,7 +34,7 @@ class Pretrained(Teacher):
         z, target = scaling.inputs(x), scaling.target(y)
         shape = Shape(len(features), (basics.recipe.hidden or UNITS,) * LAYERS, "leaky-relu")
         adam = Adam.starting_at(Mlp.random(shape, rng).weights)
-        for batch in rng.integers(count, size=(STEPS, BATCH)):
+        for batch in rng.integers(count, size=(np.clip(EPOCHS * count // BATCH, *STEPS), BATCH)):
             adam = adam.stepped(Mlp(shape, adam.weights).gradient(z[batch], target[batch]), RATE)
         network = Network(shape=shape, weights=adam.weights, scaling=scaling)
         training, errors = (
