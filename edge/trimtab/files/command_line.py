@@ -34,7 +34,7 @@ def with_options(
     command: Command, form: type[TableFormat], prefix: str, skip: tuple[str, ...] = ()
 ) -> Command:
     """Adds an option for each of a format's keys; `taken_settings` gathers them again."""
-    for key, field in reversed(form.model_fields.items()):
+    for key, field in form.model_fields.items():
         if key not in skip:
             alone = form is LabFormat and key in TableFormat.model_fields
             command = click.option(
@@ -46,6 +46,9 @@ def with_options(
                 metavar=None if field.default is False else _METAVARS.get(key, "NAME"),
                 help=f"As {TableFormat.option(key)}, for the labs alone." if alone else field.description,
             )(command)
+            # Few users need these, so help lists them after the command's own. Click keeps options last first.
+            options = vars(command)["__click_params__"]
+            options.insert(0, options.pop())
     return command
 
 
@@ -85,4 +88,4 @@ def lab_format_options(command: Command) -> Command:
         checked(LabFormat(), settings)
         return command(*positional, lab_settings=settings, **arguments)
 
-    return with_options(with_options(gathered, LabFormat, "lab__"), TableFormat, "file__")
+    return with_options(with_options(gathered, TableFormat, "file__"), LabFormat, "lab__")

@@ -24,6 +24,7 @@ from trimtab.times import DAY, format_time
 __all__ = ["LabRow", "Labs", "labs_in", "read_labs"]
 
 MOST_LABS = 1_000_000  # in one file
+LONGEST_ID = 200  # characters
 LARGEST_LAB_FILE = 100 * 10**6  # bytes, on the gateway
 
 _HELD_RUN = 30  # rows: a historian that repeats a lab for longer is holding it, and only the ends matter
@@ -34,6 +35,12 @@ class Labs(NamedTuple):
     rows: list[LabRow]  # in the file's order, oldest first, with repeats still in
     columns: LabColumns
     zoneless: str | None  # as in Times
+
+
+class _LabTimes(NamedTuple):
+    by_line: dict[int, int]
+    has_clock: bool = False
+    zoneless: str | None = None
 
 
 def read_labs(path: Path, format: LabFormat | None = None, notes: Notes | None = None) -> list[LabRow]:
@@ -50,14 +57,7 @@ def read_labs(path: Path, format: LabFormat | None = None, notes: Notes | None =
 def labs_in(table: Table, form: LabFormat, notes: Notes, beside_tags: bool = False) -> Labs:
     columns = find_lab_columns(table, form)
     rows = _wanted_rows(table, columns, form, notes, beside_tags)
-    # The results speak for themselves; the other columns help where all the results are like 1,234.
-    numeric = [columns.value] if columns.position is None else [columns.value, columns.position]
-    cells = [(table.place(row.line), row.cells[column]) for row in rows for column in numeric]
-    try:
-        mark = find_decimal_mark(cells, table.usual_mark, form)
-    except UserError:
-        others = ((table.place(row.line), cell) for row in table.head for cell in row.cells)
-        mark = find_decimal_mark(chain(others, cells), table.usual_mark, form)
+    mark = _decimal_mark(table, rows, columns, form)
     values = {row.line: _value(row, columns.value, mark, table, form, notes) for row in rows}
     if rows and all(map(math.isnan, values.values())) and len(rows) > 10:
         raise UserError(
@@ -71,42 +71,8 @@ def labs_in(table: Table, form: LabFormat, notes: Notes, beside_tags: bool = Fal
         _times(table, found, rows, form, notes)
         for found in (columns.sample_time, columns.sample_end, columns.result_time)
     )
-    labs = []
-    for row in rows:
-        position = sample_time = None
-        ready = end.by_line.get(row.line, start.by_line.get(row.line))
-        if columns.position is not None:
-            position = read_number(row.cells[columns.position], mark)
-            if math.isnan(position):
-                notes.count("Labs with no position, left out", table.place(row.line))
-                continue
-        elif ready is None or row.line not in start.by_line:
-            _refuse_timeless(table, row, columns, notes)
-            continue
-        elif UNREAD in (ready, start.by_line[row.line]):
-            continue
-        else:
-            sample_time = _middle(start.by_line[row.line] - (form.window or 0), ready, table.place(row.line))
-        result_time = result.by_line.get(row.line)
-        if result_time == UNREAD:
-            continue
-        if result_time is None:
-            result_time = None if ready is None or form.delay is None else ready + form.delay
-        elif start.has_clock and not result.has_clock:
-            result_time += DAY  # only by the end of that day was the result surely known
-        elif _shares_date(columns) and ready is not None and result_time < ready:
-            result_time += DAY
-        if result_time is not None and sample_time is not None and result_time < sample_time:
-            raise UserError(
-                f"{table.place(row.line)}: the result time, {format_time(result_time)}, is before the sample "
-                f"time, {format_time(sample_time)}. Correct the row, or name the columns: "
-                f"{form.advice('sample_time', 'NAME')} and {form.option('result_time')} NAME."
-            )
-        lab_id = "" if columns.id is None else as_text(row.cells[columns.id])
-        lab_id = lab_id or default_id(sample_time, position)
-        labs.append(
-            LabRow(lab_id, sample_time, result_time, values[row.line], position, table.place(row.line))
-        )
+    made = (_lab(row, values[row.line], mark, (start, end, result), table, columns, form, notes) for row in rows)
+    labs = [lab for lab in made if lab]
     order = [lab.position if lab.sample_time is None else lab.sample_time for lab in labs]
     if np.sign(np.diff(np.array(order, float))).sum() < 0:
         labs.reverse()
@@ -114,6 +80,57 @@ def labs_in(table: Table, form: LabFormat, notes: Notes, beside_tags: bool = Fal
     if any(zoneless) and not all(zoneless):
         raise zone_error(next(filter(None, zoneless)), "though the file's other times do", form)
     return Labs(labs, columns, zoneless[0] if zoneless else None)
+
+
+def _lab(row: Row, value: float, mark: str, times: tuple[_LabTimes, ...], table: Table, columns: LabColumns, form: LabFormat, notes: Notes) -> LabRow | None:
+    start, end, result = times
+    position = sample_time = None
+    ready = end.by_line.get(row.line, start.by_line.get(row.line))
+    if columns.position is not None:
+        position = read_number(row.cells[columns.position], mark)
+        if math.isnan(position):
+            notes.count("Labs with no position, left out", table.place(row.line))
+            return None
+    elif ready is None or row.line not in start.by_line:
+        _refuse_timeless(table, row, columns, notes)
+        return None
+    elif UNREAD in (ready, start.by_line[row.line]):
+        return None
+    else:
+        sample_time = _middle(start.by_line[row.line] - (form.window or 0), ready, table.place(row.line))
+    result_time = result.by_line.get(row.line)
+    if result_time == UNREAD:
+        return None
+    if result_time is None:
+        result_time = None if ready is None or form.delay is None else ready + form.delay
+    elif start.has_clock and not result.has_clock:
+        result_time += DAY  # only by the end of that day was the result surely known
+    elif _shares_date(columns) and ready is not None and result_time < ready:
+        result_time += DAY
+    if result_time is not None and sample_time is not None and result_time < sample_time:
+        raise UserError(
+            f"{table.place(row.line)}: the result time, {format_time(result_time)}, is before the sample "
+            f"time, {format_time(sample_time)}. Correct the row, or name the columns: "
+            f"{form.advice('sample_time', 'NAME')} and {form.option('result_time')} NAME."
+        )
+    lab_id = "" if columns.id is None else as_text(row.cells[columns.id])
+    if len(lab_id) > LONGEST_ID:
+        raise UserError(f"{table.place(row.line)}: the id {quoted(lab_id)} is over {LONGEST_ID} characters. Shorten it.")
+    lab_id = lab_id or default_id(sample_time, position)
+    return 
+        LabRow(lab_id, sample_time, result_time, value, position, table.place(row.line))
+    
+
+
+def _decimal_mark(table: Table, rows: list[Row], columns: LabColumns, form: LabFormat) -> str:
+    # The results speak for themselves; the other columns help where all the results are like 1,234.
+    numeric = [columns.value] if columns.position is None else [columns.value, columns.position]
+    cells = [(table.place(row.line), row.cells[column]) for row in rows for column in numeric]
+    try:
+        return find_decimal_mark(cells, table.usual_mark, form)
+    except UserError:
+        others = ((table.place(row.line), cell) for row in table.head for cell in row.cells)
+        return find_decimal_mark(chain(others, cells), table.usual_mark, form)
 
 
 def _shares_date(columns: LabColumns) -> bool:
@@ -190,12 +207,6 @@ def _value(row: Row, column: int, mark: str, table: Table, form: LabFormat, note
         notes.count(f"Labs beyond a limit, {fate}", f"{table.place(row.line)}: {quoted(cell)}")
         return math.nan if form.censored == "skip" else value / 2 if halved else value
     return value
-
-
-class _LabTimes(NamedTuple):
-    by_line: dict[int, int]
-    has_clock: bool = False
-    zoneless: str | None = None
 
 
 def _times(

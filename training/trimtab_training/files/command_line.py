@@ -75,8 +75,8 @@ def tag_file_options(command: Command) -> Command:
 
 def file_options(command: Command) -> Command:
     """Adds `--tags`, `--labs`, `--site`, `--sensor` and the options that describe files, and passes `files`."""
-    decorated = with_options(_gathering(command), LabFormat, "lab__")
-    decorated = with_options(decorated, FileOptions, "file__", skip=("labs",))
+    decorated = with_options(_gathering(command), FileOptions, "file__", skip=("labs",))
+    decorated = with_options(decorated, LabFormat, "lab__")
     for option in (
         click.option("--sensor", "files__sensor", metavar="NAME", help="The sensor in the site file."),
         click.option("--site", "files__site", type=PATH, help="Use a sensor's settings from this site file."),
