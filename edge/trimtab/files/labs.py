@@ -71,7 +71,9 @@ def labs_in(table: Table, form: LabFormat, notes: Notes, beside_tags: bool = Fal
         _times(table, found, rows, form, notes)
         for found in (columns.sample_time, columns.sample_end, columns.result_time)
     )
-    made = (_lab(row, values[row.line], mark, (start, end, result), table, columns, form, notes) for row in rows)
+    made = (
+        _lab(row, values[row.line], mark, (start, end, result), table, columns, form, notes) for row in rows
+    )
     labs = [lab for lab in made if lab]
     order = [lab.position if lab.sample_time is None else lab.sample_time for lab in labs]
     if np.sign(np.diff(np.array(order, float))).sum() < 0:
@@ -82,7 +84,16 @@ def labs_in(table: Table, form: LabFormat, notes: Notes, beside_tags: bool = Fal
     return Labs(labs, columns, zoneless[0] if zoneless else None)
 
 
-def _lab(row: Row, value: float, mark: str, times: tuple[_LabTimes, ...], table: Table, columns: LabColumns, form: LabFormat, notes: Notes) -> LabRow | None:
+def _lab(
+    row: Row,
+    value: float,
+    mark: str,
+    times: tuple[_LabTimes, ...],
+    table: Table,
+    columns: LabColumns,
+    form: LabFormat,
+    notes: Notes,
+) -> LabRow | None:
     start, end, result = times
     position = sample_time = None
     ready = end.by_line.get(row.line, start.by_line.get(row.line))
@@ -115,11 +126,11 @@ def _lab(row: Row, value: float, mark: str, times: tuple[_LabTimes, ...], table:
         )
     lab_id = "" if columns.id is None else as_text(row.cells[columns.id])
     if len(lab_id) > LONGEST_ID:
-        raise UserError(f"{table.place(row.line)}: the id {quoted(lab_id)} is over {LONGEST_ID} characters. Shorten it.")
+        raise UserError(
+            f"{table.place(row.line)}: the id {quoted(lab_id)} is over {LONGEST_ID} characters. Shorten it."
+        )
     lab_id = lab_id or default_id(sample_time, position)
-    return 
-        LabRow(lab_id, sample_time, result_time, value, position, table.place(row.line))
-    
+    return LabRow(lab_id, sample_time, result_time, value, position, table.place(row.line))
 
 
 def _decimal_mark(table: Table, rows: list[Row], columns: LabColumns, form: LabFormat) -> str:
