@@ -27,6 +27,10 @@ class LabTable:
     result_times: Ints
     values: Floats
 
+    @classmethod
+    def empty(cls) -> "LabTable":
+        return cls(np.empty(0, np.str_), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -90,6 +90,12 @@ def retrain(bundle: Bundle, queue: LabWindows) -> Bundle:
     return _child_of(manifest.id, _taught(replace(bundle, read_labs=lambda: amended), fresh, stages))
 
 
+def retrain_on(bundle: Bundle, record: Record, options: Options) -> Bundle:
+    """From files instead of a queue. The bundle keeps its own recipe; `options` say only how tags behave."""
+    tags = hold_blanks(record.tags, None, options.on_change)
+    return retrain(bundle, pair_labs(tags, record.labs, bundle.manifest, options.settings))
+
+
 def retrain_from(
     fold: Fold, believed: Sequence[Lab], known_until: int, history: LabWindows | None = None
 ) -> Bundle:

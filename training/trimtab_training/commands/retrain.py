@@ -11,11 +11,9 @@ from trimtab.models.lab_windows import read_queue
 from trimtab.models.package import check_writable
 from trimtab_training.commands.train import deliver, out_option
 from trimtab_training.commands.training_options import options_for
-from trimtab_training.files import hold_blanks
 from trimtab_training.files.command_line import Files, file_options
 from trimtab_training.progress import showing_progress
-from trimtab_training.survey import pair_labs
-from trimtab_training.train import retrain
+from trimtab_training.train import retrain, retrain_on
 
 
 @click.command("retrain")
@@ -30,13 +28,9 @@ def command(bundle: Path, queue: Path | None, files: Files, out: Path, as_json: 
         raise UserError("Give the new data one way: either --queue FILE, or --tags FILE and --labs FILE.")
     check_writable(out)
     old = Bundle.load(bundle)
-    if queue:
-        labs = read_queue(queue)
-    else:
-        record = files.read()
-        tags = hold_blanks(record.tags, None, files.options.on_change)
-        labs = pair_labs(
-            tags, record.labs, old.manifest, options_for(files, strategy=old.manifest.strategy).settings
-        )
     with showing_progress():
-        deliver(retrain(old, labs), out, as_json)
+        if queue:
+            new = retrain(old, read_queue(queue))
+        else:
+            new = retrain_on(old, files.read(), options_for(files, strategy=old.manifest.strategy))
+    deliver(new, out, as_json)
