@@ -28,9 +28,9 @@ class Signal(Stored):
     def span(self) -> float:
         return self.range[1] - self.range[0]
 
-    def covers(self, value: float, margin: float) -> bool:
+    def widened(self, margin: float) -> tuple[float, float]:
         """`margin` is a share of the span."""
-        return self.range[0] - margin * self.span <= value <= self.range[1] + margin * self.span
+        return self.range[0] - margin * self.span, self.range[1] + margin * self.span
 
 
 class Vectors(Stored):

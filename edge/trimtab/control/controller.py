@@ -22,6 +22,7 @@ State = Literal["shadow", "off", "holding", "controlling"]
 
 # Margins are shares of a signal's span in the record.
 SETPOINT_MARGIN, READING_MARGIN, LIMITS_MARGIN, FROZEN_DRIFT = 0.1, 0.5, 0.001, 0.02
+MOVE_MARGIN = 0.4  # however wide the limits, its own moves must stay readings that it trusts
 BRIDGED_PERIODS = 3  # a longer silence leaves too little known of the plant
 FROZEN_PERIODS, FROZEN_FACTOR = 10, 3  # at least this long, and this many times the record's longest flat
 
@@ -89,7 +90,7 @@ class Controller:
             return Decision("holding", self._held_by, None, modelled)
         if not self._controlling:
             self._controlling = True
-            move = self._limit(reading.actuator, reading.actuator)
+            move, self._limited = _clipped(reading.actuator, *self._limits), ()
         return Decision("controlling", self._limited, move, modelled)
 
     def _reading_faults(self, reading: Reading) -> tuple[str, ...]:
@@ -144,13 +145,18 @@ class Controller:
         return Law(self._models, self._settings.method, *values, filter)
 
     def _limit(self, wanted: float, present: float) -> float:
-        near = min(max(wanted, present - self._largest_move), present + self._largest_move)
-        move = min(max(near, self._limits[0]), self._limits[1])
-        self._limited = ("clamped",) if move != near else ("rate_limited",) if near != wanted else ()
+        allowed = _clipped(_clipped(wanted, *self._manifest.input.widened(MOVE_MARGIN)), *self._limits)
+        move = _clipped(allowed, present - self._largest_move, present + self._largest_move)
+        self._limited = ("rate_limited",) if move != allowed else ("clamped",) if move != wanted else ()
         return move
+
+
+def _clipped(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
 
 
 def _fault(role: str, value: float, signal: Signal, margin: float) -> tuple[str, ...]:
     if not math.isfinite(value):
         return (f"{role}_failed",)
-    return () if signal.covers(value, margin) else (f"{role}_out_of_range",)
+    low, high = signal.widened(margin)
+    return () if low <= value <= high else (f"{role}_out_of_range",)

@@ -16,6 +16,6 @@ WORDS = {
     "actuator_outside_limits": "The actuator was outside the limits, so taking over would make a step.",
     "measurement_frozen": "The measurement stood exactly still while the model says that it should move.",
     "model_failed": "A model gave no finite value.",
-    "clamped": "The move is at one of its limits.",
+    "clamped": "The move is at a limit, or as far beyond the models' range as it may go.",
     "rate_limited": "The move is held back by the rate limit.",
 }

@@ -150,6 +150,15 @@ def test_the_models_get_the_move_that_was_applied_and_nothing_winds_up():
     assert max((loop.scan(), loop.kiln.temperature[0])[1] for _ in range(80)) == pytest.approx(820, abs=2)
 
 
+def test_limits_far_wider_than_the_record_do_not_take_the_models_far_out_of_their_range():
+    narrow = BUNDLE.manifest.input.model_copy(update={"range": (45.0, 55.0)})
+    loop = Loop(replace(BUNDLE, manifest=BUNDLE.manifest.model_copy(update={"input": narrow}))).engaged()
+    loop.setpoint = 820
+    assert {(each.state, each.reasons, each.move) for each in loop.run(20)} == {
+        ("controlling", ("clamped",), 59)
+    }
+
+
 def test_fast_scans_change_nothing_but_how_soon_enable_is_seen():
     slow, fast = Controller(BUNDLE, settings()), Controller(BUNDLE, settings())
     for period in range(20):

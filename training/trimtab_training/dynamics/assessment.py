@@ -61,11 +61,13 @@ def trend(found: Identified, method: Method) -> Trend:
 def summarise(found: Identified, free_runs: dict[str, FreeRun]) -> dict[str, Any]:
     """`free_runs` has "record", and "test" if there is one."""
     series, spread = found.series, found.series.outputs.std()
+    levels, steady = found.rig.levels
     summary = {
         "input": series.input_name,
         "output": series.output_name,
         "period": format_duration(series.period),
         "stretches": len(series.stretches),
+        "gain": float((steady[-1] - steady[0]) / np.ptp(levels) * spread / series.inputs.std()),
         "rise_time": format_duration(found.rig.rise * series.period),
         "horizon": format_duration(found.inverse.horizon * series.period),
         "training": found.options.training,

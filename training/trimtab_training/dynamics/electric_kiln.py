@@ -22,9 +22,8 @@ SUBSTEPS = 6
 
 def heat_loss(temperature: Floats) -> Floats:
     """In % of full power."""
-    return CONDUCTION * (temperature - AMBIENT) + RADIATION * (
-        (temperature + KELVIN) ** 4 - (AMBIENT + KELVIN) ** 4
-    )
+    radiated = RADIATION * ((temperature + KELVIN) ** 4 - (AMBIENT + KELVIN) ** 4)
+    return np.asarray(CONDUCTION * (temperature - AMBIENT) + radiated)
 
 
 class ElectricKiln:

@@ -39,7 +39,7 @@ class Narx:
     @property
     def mlp(self) -> Mlp:
         shape = Shape(len(self.linear), (len(self.biases),), skip=True)
-        parts = [self.matrix.ravel(), self.biases, self.readout, self.linear, [self.offset]]
+        parts = [self.matrix.ravel(), self.biases, self.readout, self.linear, np.array([self.offset])]
         return Mlp(shape, np.concatenate(parts))
 
     def widened(self, outputs: int, inputs: int) -> "Narx":

@@ -23,7 +23,7 @@ NEXT_STEP = "Run it in shadow mode, and check that the modelled value follows th
 def describe(summary: dict[str, Any]) -> str:
     lines = [
         f"{summary['input']} -> {summary['output']}, every {summary['period']}. "
-        f"Rise time {summary['rise_time']}; control horizon {summary['horizon']}.",
+        f"Mean gain {summary['gain']:+.3g}; rise time {summary['rise_time']}; control horizon {summary['horizon']}.",
         text_table(FREE_RUN_HEADERS, _free_run_rows(summary)),
         *(f"Warning: {warning}" for warning in summary["warnings"]),
     ]

@@ -54,7 +54,10 @@ class Rig:
     @cached_property
     def levels(self) -> tuple[Floats, Floats]:
         """Steady inputs in rising order, and where the output settles for each."""
-        inputs = np.linspace(*np.quantile(self.problem.series.inputs, [0.1, 0.9]), LEVELS)
+        low, high = np.quantile(self.problem.series.inputs, [0.1, 0.9])
+        if low == high:  # the input was hardly ever moved
+            low, high = self.limits
+        inputs = np.linspace(low, high, LEVELS)
         start = np.zeros((LEVELS, self.forward.outputs))
         return inputs, self.held(
             start, np.tile(inputs[:, None], self.forward.inputs), inputs, SETTLING_STEPS

@@ -12,7 +12,7 @@ from trimtab.times import format_duration
 from trimtab_training.record import TagTable
 
 BRIDGED_PERIODS = 4
-FEWEST_SAMPLES, MOST_SAMPLES = 100, 2_000_000
+FEWEST_SAMPLES, MOST_SAMPLES = 100, 500_000
 SHORTEST_STRETCH = 50  # samples
 
 
