@@ -60,7 +60,7 @@ def sensor_concerns(sensor: Status, prefix: str = "") -> list[Concern]:
 
 def site_concerns(site: Status) -> list[Concern]:
     link_down = any(link["state"] != "up" for link in site["links"].values())
-    broken = link_down or site["store"]["error"] or site.get("not_running")
+    broken = link_down or site["store"]["error"] or site["not_running"]
     return [Concern("alarm" if broken else "warn", problem) for problem in site["problems"]]
 
 

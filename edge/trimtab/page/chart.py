@@ -108,7 +108,7 @@ class Chart:
         )
 
         def across(x: ArrayLike) -> Floats:
-            return np.interp(np.asarray(x, float), (x_low, x_high), (left, right))
+            return np.asarray(np.interp(np.asarray(x, float), (x_low, x_high), (left, right)))
 
         def up(y: ArrayLike) -> Floats:
             share = np.clip((np.asarray(y, float) - y_low) / (y_high - y_low), 0, 1)
@@ -207,8 +207,8 @@ def _path(layer: _Layer, across: Scale, up: Scale) -> str:
 
 
 def _dots(x: Floats, y: Floats) -> str:
-    pixels = np.unique(np.round(x + 1j * y)[np.isfinite(x + y)])
-    return _points(pixels.real, pixels.imag, "M%d %dh0")
+    pixels = np.unique(np.column_stack([x, y]).round()[np.isfinite(x + y)], axis=0)
+    return _points(pixels[:, 0], pixels[:, 1], "M%d %dh0")
 
 
 def _line(x: Floats, y: Floats) -> str:

@@ -14,6 +14,7 @@ from trimtab.page.markup import (
     Cell,
     Content,
     Html,
+    Level,
     banner,
     bullets,
     counted,
@@ -52,7 +53,7 @@ def _attention(concerns: list[Concern]) -> Html | None:
 
 def _link_row(name: str, link: Status) -> list[Cell]:
     dropped = [f"{counted(count, 'message')} dropped ({cause})" for cause, count in link["dropped"].items()]
-    level = "alarm" if link["state"] != "up" else "warn" if link["warnings"] else "ok"
+    level: Level = "alarm" if link["state"] != "up" else "warn" if link["warnings"] else "ok"
     remarks = "; ".join(filter(None, [link["reason"], *link["warnings"], *dropped]))
     return [name, link["address"], flag(link["state"], level), link["connects"], remarks]
 
@@ -64,7 +65,7 @@ def _links(site: Status) -> Html:
 
 def _controller_row(name: str, controller: Status) -> list[Cell]:
     remarks = [controller["problem"], *(CONTROL_REASONS.get(code, code) for code in controller["reasons"])]
-    level = "alarm" if controller["problem"] else "warn" if controller["state"] == "holding" else "ok"
+    level: Level = "alarm" if controller["problem"] else "warn" if controller["state"] == "holding" else "ok"
     values = [controller[key] for key in ("measurement", "setpoint", "actuator", "move")]
     return [
         name,
@@ -104,7 +105,9 @@ async def site_page(source: Source, state_dir: Path, only: str | None, span: str
     for name, sensor in sensors.items() if len(sensors) <= _MOST_PANELS else ():
         trend = await _from_disk(trend_section, state_dir, name, sensor["target"], span, now, bool(only))
         panels.append(await _panel(name, sensor, trend, titled=len(sensors) > 1))
-    heading = [tag("a", site["site"], href="./"), " / ", *sensors] if len(sensors) == 1 else site["site"]
+    heading: Content = (
+        [tag("a", site["site"], href="./"), " / ", *sensors] if len(sensors) == 1 else site["site"]
+    )
     stamp = f"{shown_time(site['time'])} UTC · trimtab {site['version']} · read-only"
     view = [
         tag(

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trimtab.page.markup import Html, section, shown_time, table, tag
 from trimtab.page.sensor_panel import address
@@ -22,6 +24,7 @@ SPANS = {
 }
 _POINTS = 600
 _LABS_WANTED = 20
+_READ_AT_ONCE = 3 * DAY
 _MOST_LABS = 2000
 _EVENTS = 10
 
@@ -31,6 +34,16 @@ def _fitting_span(view: StoreView, sensor: str, now: int) -> str:
     labs = view.labs(sensor, now - max(SPANS.values()), now, limit=_LABS_WANTED)
     reach = now - min((lab.sample_time for lab in labs), default=now - HOUR)
     return next(name for name, span in SPANS.items() if span >= reach)
+
+
+def _predictions(view: StoreView, sensor: str, start: int, end: int) -> NDArray[Any]:
+    """A few days at a time: sorting months of rows at once would hold Python's lock, and a scan with it."""
+    starts = range(start, end, _READ_AT_ONCE)
+    parts = [
+        view.predictions(sensor, first, min(first + _READ_AT_ONCE - 1, end), limit=_POINTS // len(starts))
+        for first in starts
+    ]
+    return np.concatenate(parts)
 
 
 def trend_section(state_dir: Path, sensor: str, target: str, span: str | None, now: int, alone: bool) -> Html:
@@ -46,11 +59,11 @@ def trend_section(state_dir: Path, sensor: str, target: str, span: str | None, n
 @lru_cache(maxsize=8)
 def _trend_until(state_dir: Path, sensor: str, target: str, span: str, end: int, alone: bool) -> Html:
     with StoreView(state_dir) as view:
-        scans = view.predictions(sensor, end - SPANS[span], end, limit=_POINTS)
+        scans = _predictions(view, sensor, end - SPANS[span], end)
         labs = view.labs(sensor, end - SPANS[span], end, limit=_MOST_LABS)
     labs = [lab for lab in labs if lab.status != "withdrawn"]
     chart = trend_chart(
-        *(scans[column] for column in ("time", "value", "low", "high", "quality")),
+        [scans[column] for column in ("time", "value", "low", "high", "quality")],
         np.array([lab.sample_time for lab in labs], np.int64),
         np.array([lab.value for lab in labs], float),
         np.array([lab.status in ("quarantined", "rejected") for lab in labs], bool),

@@ -1,6 +1,10 @@
 """A sensor's trend, with its band and its labs."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from trimtab.arrays import Floats, Ints, Mask
 from trimtab.engine.quality import GOOD
@@ -10,17 +14,14 @@ _LONG_GAP = 10  # usual intervals between scans
 
 
 def trend_chart(
-    times: Ints,
-    value: Floats,
-    low: Floats,
-    high: Floats,
-    quality: Ints,
+    scans: Sequence[NDArray[Any]],
     lab_times: Ints,
     lab_values: Floats,
     quarantined: Mask,
     doubts_in_colour: bool = True,
 ) -> Chart:
-    """A quarantined lab does not stretch the scale: it is drawn on the edge."""
+    """`scans` is five columns: time, value, low, high and quality. A quarantined lab does not stretch the scale."""
+    times, value, low, high, quality = scans
     steps = np.diff(times)
     gaps = np.flatnonzero(steps > _LONG_GAP * np.median(steps)) + 1 if len(steps) else steps
     doubtful = np.where(quality == GOOD, np.nan, value)

@@ -47,7 +47,7 @@ def smoothed(series: Floats, gains: Floats = FILTER_GAINS) -> Floats:
 def best_column(candidates: Floats, values: Floats, among: Mask) -> int:
     usable = among & np.isfinite(candidates).all(axis=1)
     if not usable.any():
-        return candidates.shape[1] // 2
+        return int(candidates.shape[1]) // 2
     return int(np.abs(candidates[usable] - values[usable, None]).mean(axis=0).argmin())
 
 
@@ -85,12 +85,16 @@ def _held_out(rows: Ints) -> Iterator[tuple[Ints, Ints]]:
         yield np.setdiff1d(rows, fold), fold
 
 
+def has_tags(inputs: Floats) -> Mask:
+    return np.asarray(np.isfinite(inputs).any(axis=1))
+
+
 def linear_with_bias(labs: LabTable, inputs: Floats, training: Mask) -> Floats:
     """Ridge regression on the tags at the sample time, plus its filtered error on the labs since.
 
     The penalty and the filter's gain are those that did best on blocks of training labs left out in turn.
     """
-    with_tags = np.isfinite(inputs).any(axis=1)
+    with_tags = has_tags(inputs)
     rows = np.flatnonzero(training & with_tags)
     if len(rows) < FEWEST_TO_FIT:
         return np.full(len(labs), np.nan)

@@ -10,7 +10,7 @@ from trimtab.arrays import Floats, Ints, Mask
 from trimtab.models.manifest import Manifest
 from trimtab_training.backtest import Scans
 from trimtab_training.record import LabTable, TagTable
-from trimtab_training.report.baselines import baselines
+from trimtab_training.report.baselines import baselines, has_tags
 from trimtab_training.report.statistics import mean
 
 _LEAST_WITH_TAGS = 0.8
@@ -56,7 +56,7 @@ class LabHistory:
     def baselines(self) -> dict[str, Floats]:
         """Those that had something to go on."""
         found = baselines(self.labs, self.tags, self.training)
-        if mean(np.isfinite(self.tags[self.tested]).any(axis=1)) < _LEAST_WITH_TAGS:
+        if mean(has_tags(self.tags[self.tested])) < _LEAST_WITH_TAGS:
             del found[
                 "linear_with_bias"
             ]  # a site forgets old labs' tags, and then a linear model has no fair chance

@@ -24,7 +24,7 @@ class LabCopy:
 
 def _rank_correlation(first: Floats, second: Floats) -> float:
     ranks = [np.searchsorted(np.sort(series), series) for series in (first, second)]
-    return abs(float(np.corrcoef(ranks)[0, 1])) if all(map(np.any, ranks)) else 0.0
+    return abs(float(np.corrcoef(ranks).flat[1])) if all(map(np.any, ranks)) else 0.0
 
 
 def _likeness(tag: Floats, labs: Floats) -> float:

@@ -56,7 +56,7 @@ def labs_alone(labs: LabTable, scored_rows: Ints) -> Floats:
             if rows.sum() >= _LABS_PER_WEIGHT * features.shape[1]:
                 candidates.append(features @ _least_absolute_fit(features[rows], values[rows]))
     stacked = np.column_stack(candidates)
-    return stacked[:, best_column(stacked, values, scored)] + centre
+    return np.asarray(stacked[:, best_column(stacked, values, scored)] + centre)
 
 
 def gain_from_tags(errors: Floats, alone_errors: Floats) -> Gain:

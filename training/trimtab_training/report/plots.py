@@ -25,7 +25,9 @@ def trend(evidence: Evidence, since: int | None = None) -> Chart:
     first = 0 if since is None else int(np.searchsorted(scans.times, since))
     shown = evidence.history.tested & (labs.sample_times >= (since or labs.sample_times.min(initial=0)))
     series = (each[first:] for each in (scans.times, scans.values, scans.lows, scans.highs, scans.qualities))
-    chart = trend_chart(*series, labs.sample_times[shown], labs.values[shown], evidence.quarantined[shown])
+    chart = trend_chart(
+        list(series), labs.sample_times[shown], labs.values[shown], evidence.quarantined[shown]
+    )
     chart.y_label = evidence.target
     return chart
 
@@ -74,7 +76,7 @@ def error_size_over_time(evidence: Evidence, baseline: str | None) -> Chart:
 
 
 def coverage_over_time(evidence: Evidence) -> Chart:
-    times, inside = running_mean(evidence.sample_times, 100.0 * evidence.inside_band)
+    times, inside = running_mean(evidence.sample_times, np.where(evidence.inside_band, 100.0, 0.0))
     chart = Chart(y_label="% of labs inside", time=True, height=170, x_range=_period(evidence))
     chart.y_range = min(float(inside.min()), 70), 100
     return chart.line(times, inside).level(90)
