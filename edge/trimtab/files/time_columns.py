@@ -15,6 +15,7 @@ from trimtab.files.layout import Table, bare_name, is_time_name, plain
 from trimtab.files.notes import Notes, listed, quoted
 from trimtab.files.numbers import Cell
 from trimtab.files.stamps import NO_OFFSET, Stamps, as_text, kind_of_time, read_stamps
+from trimtab.times import DAY
 
 TimeField = tuple[int, ...]  # one column, or a date's and a clock time's
 
@@ -152,7 +153,28 @@ class TimeReader:
             self.add([[]], np.empty(0, np.int64))
         stamps, lines = Stamps.joined(self._stamps), np.concatenate(self._lines)
         self._stamps, self._lines = [], []
+        if len(self.columns) == 2:
+            _refuse_production_days(self.table, np.maximum(stamps.walls["dmy"], stamps.walls["mdy"]), lines)
         return stamps, lines
+
+
+def _refuse_production_days(table: Table, walls: Ints, lines: Ints) -> None:
+    """A day's sheet may run from 07:00 to 06:00 under one date. Its last rows would be read a day early."""
+    starts = np.flatnonzero(np.diff(walls // DAY)) + 1
+    if len(starts) + 1 != len(np.unique(walls // DAY)):
+        return  # the rows are in no order, so their order says nothing
+    days = [rows for rows in np.split(np.arange(len(walls)), starts) if len(rows) > 2]
+    midnights = []
+    for rows in days:
+        steps = np.diff(walls[rows])
+        if (steps < 0).sum() == 1 and (steps > 0).any() and walls[rows[-1]] < walls[rows[0]]:
+            midnights.append(rows[steps.argmin() + 1])
+    if len(midnights) > len(days) / 2:
+        raise UserError(
+            f"{table.place(lines[midnights[0]])}: the time of day passes midnight, but the date stays the same. "
+            "If the date is the production day, give the rows after midnight their calendar date. "
+            "If the dates are right, sort the rows by time."
+        )
 
 
 def _joined(day: str, clock: str) -> str:

@@ -66,6 +66,10 @@ def test_forms_give_the_clean_result(read, text, settings):
         ("time;Wert °\n2026-03-14;1\n".encode("cp1252"), "not UTF-8.*--encoding"),
         ("time,value\n2026-03-14,1\n".encode("utf-16"), "not UTF-8.*--encoding"),
         ("", "holds no table"),
+        (
+            "Date,Time,value\n2026-03-14,14:00,1\n2026-03-14,22:00,2\n2026-03-14,06:00,3\n",
+            "line 4.*passes midnight",
+        ),
         ("Date,Hour,value\n2026-03-14,6,1\n", "line 2: '6' under 'Hour' is not a time of day"),
         ("2026-03-14,1\n2026-03-15,2\n", "no header"),
         ("time,a,b\n2026-03-14,1,2\n", "which of 'a', 'b'.*--lab-column"),
