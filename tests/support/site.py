@@ -74,7 +74,10 @@ class Rig:
         return await self.service.request(request, **arguments)
 
     async def scan(self, **values):
-        self.service.plant.scanner.hear([TagMessage(USUAL | values, {})])
+        """The other tags all but stand still: exactly still would be frozen."""
+        tremor = 1e-9 * (self.time // MINUTE % 2)
+        row = {tag: value + tremor for tag, value in USUAL.items()} | values
+        self.service.plant.scanner.hear([TagMessage(row, {})])
         await self._advance()
         return self.status()["prediction"]
 
@@ -149,12 +152,12 @@ class Gateway:
             self.process = subprocess.Popen([*TRIMTAB, "run", str(self.path)], stderr=log, **self._popen)
         if wait:
             try:
-                wait_until(self._answers, 120)
+                wait_until(self.answers, 120)
             except BaseException:
                 self.kill()
                 raise
 
-    def _answers(self):
+    def answers(self):
         assert self.process.poll() is None, self.log()
         try:
             return self.status()

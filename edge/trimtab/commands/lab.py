@@ -77,7 +77,8 @@ def import_file(
     else:
         for line in notes.lines():
             click.echo(line)
-        click.echo(f"{file}: " + ", ".join(f"{count} {status}" for status, count in counts.items()))
+        summary = ", ".join(f"{count} {status}" for status, count in counts.items())
+        click.echo(f"{file}: {summary or 'no labs'}.")
         for reason, count in Counter(a["reason"] for a in acks if a["status"] == "accepted").items():
             if reason:
                 click.echo(f"{count} of them: {reason}.")

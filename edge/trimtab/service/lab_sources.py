@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from trimtab.errors import UserError
-from trimtab.files import LabFormat, LabRow, read_labs
+from trimtab.files import LabFormat, LabRow, Notes, read_labs
 from trimtab.links.messages import LabReading
 from trimtab.service.host import Host
 from trimtab.service.lab_reports import Ack, LabReport
@@ -92,15 +92,18 @@ class LabFolder:
             self._read = read
 
     async def _import(self, path: Path) -> str | None:
+        notes = Notes()
         try:
-            rows = await asyncio.to_thread(read_labs, path, self._format)
+            rows = await asyncio.to_thread(read_labs, path, self._format, notes)
         except Exception as error:  # Whatever is dropped here, it must not stop the predictions.
             return str(error) if isinstance(error, UserError) else f"{path}: cannot be read: {error}"
         name = path.name.encode(errors="replace").decode()
         acks = await self._submit(reports_of(rows, name))
         counts = Counter(ack.status for ack in acks)
         summary = ", ".join(f"{count} {status}" for status, count in counts.items())
-        self._host.event(self._sensor, "lab_file", f"{name}: {summary}")
+        self._host.event(
+            self._sensor, "lab_file", " ".join([f"{name}: {summary or 'no labs'}.", *notes.lines()])
+        )
         for row, ack in zip(rows, acks, strict=True):
             if ack.status == "rejected":
                 return f"{row.place}: lab {row.id} is rejected: {ack.reason}. The other labs are stored."

@@ -3,6 +3,7 @@
 The disk may be full and any file damaged. A sensor starts all the same, as long as one bundle is sound.
 """
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +16,7 @@ from trimtab.engine.engine import Engine
 from trimtab.engine.fold import Fold
 from trimtab.errors import BundleError
 from trimtab.models.bundle import Bundle
+from trimtab.models.package import MANIFEST
 from trimtab.service import learning
 from trimtab.service.keeper import Keeper
 from trimtab.service.learning import Model
@@ -37,6 +39,7 @@ class Loaded(NamedTuple):
     running: list[Running]
     scan_state: dict[str, Any]
     damage: list[str]
+    unused_seed: str | None
 
 
 def fit(site: Site, sensor: str, record: ModelRecord, bundle: Bundle) -> Model:
@@ -104,8 +107,7 @@ class Loader:
         with suppress(StoreError), self._keeper.state.transaction() as connection:
             for record, _ in self._damaged:
                 models.put(connection, self._sensor, record._replace(role="damaged"))
-            register(connection, self._shelf, chosen, self._now)
-            self._shelf.mark_live(self._sensor, live.record.id)
+
         blocks: list[Rows] = []
         state: dict[str, Any] = {}
         with suppress(StoreError), self._keeper.scans.transaction() as connection:
@@ -117,7 +119,15 @@ class Loader:
             if saved := state.get("engines", {}).get(model.record.id):
                 restore_scan_state(engine, saved)
         damage = [f"{why} It is kept, and model {live.record.id} is live." for _, why in self._damaged]
-        return Loaded(running, state, damage)
+        return Loaded(running, state, damage, self._unused_seed([live.record, *records]))
+
+    def _unused_seed(self, records: list[ModelRecord]) -> str | None:
+        """Someone who has trained again into the same folder may expect a restart to pick that up."""
+        path = self._site.sensors[self._sensor].model
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if json.loads((path / MANIFEST).read_bytes())["content"]["id"] not in [r.id for r in records]:
+                return f"{path} seeds only the first start, and is not in use; see `trimtab model install`"
+        return None
 
     def _sound(self, records: list[ModelRecord], role: Role) -> Iterator[Model]:
         for record in records:

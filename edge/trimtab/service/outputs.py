@@ -14,7 +14,7 @@ from trimtab.site.settings import Site, WriteSettings
 
 
 def _nodes(write: WriteSettings | None) -> tuple[str, ...] | None:
-    return write and (write.opcua, write.value, write.quality, write.heartbeat)
+    return (write.opcua, write.value, write.quality, write.heartbeat) if write else None
 
 
 class Outputs:
@@ -30,7 +30,7 @@ class Outputs:
                 same_server = site and site.opcua.get(nodes.opcua) == output.writer.link.settings
                 if not (same_server and settings and _nodes(settings.plc) == _nodes(nodes)):
                     output.writer.retire(output.outlet)
-                    sensor.output = None
+                    sensor.left_in_plc, sensor.output = sensor.written(), None
         await self.done()
 
     async def done(self) -> None:
@@ -56,6 +56,6 @@ class Outputs:
             outlet, published = sensor.output.outlet, sensor.output.limiter.last
             outlet.nodes, outlet.limiter = write, limiter(outlet.limiter.last)
         else:
-            published = sensor.tape.saved_state.get("written")
+            published = sensor.left_in_plc
             outlet = Outlet(write, limiter(published), partial(self._host.event, sensor.name))
         sensor.output = Output(outlet, self._writers[write.opcua], limiter(published))

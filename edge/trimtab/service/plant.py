@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
 from trimtab.errors import SiteError, UserError
@@ -67,10 +68,17 @@ class Plant:
         await asyncio.gather(stopping, self.outputs.release(self.sensors.values(), None))
 
     async def refresh(self, sensor: Sensor) -> None:
-        with suppress(StoreError):
-            sensor.show(
-                await self._host.keeper.in_state(learning.summarise, sensor.models, sensor.replaced())
-            )
+        """Puts its models on record if they are not, and reads what status shows of its labs."""
+        shelf, now = self.models.shelf, self._host.timeline.now()
+
+        def transact(connection: Connection) -> learning.Summary:
+            loading.register(connection, shelf, sensor.models, now)
+            shelf.mark_live(sensor.name, sensor.live.model.record.id)
+            return learning.summarise(connection, sensor.models, sensor.replaced())
+
+        async with sensor.lock:
+            with suppress(StoreError):
+                sensor.show(await self._host.keeper.in_state(transact))
 
     async def _prepare(self, site: Site) -> _Plan:
         host, shelf = self._host, self.models.shelf
@@ -90,15 +98,16 @@ class Plant:
         for name, settings in site.controllers.items():
             from trimtab.control.task import ControllerTask
 
-            if name in self.controllers and _controller_inputs(host.site, name) == _controller_inputs(
-                site, name
-            ):
-                plan.controllers[name] = self.controllers[name]
-                continue
             try:
-                plan.controllers[name] = await asyncio.to_thread(ControllerTask, name, settings, host)
+                task = await asyncio.to_thread(ControllerTask, name, settings, host)
             except UserError as error:
                 raise site.fault(("controllers", name), str(error)) from None
+            old = self.controllers.get(name)
+            same = old and (old.model, _controller_inputs(host.site, name)) == (
+                task.model,
+                _controller_inputs(site, name),
+            )
+            plan.controllers[name] = old if old and same else task
         return plan
 
     def _refit(self, sensor: Sensor, site: Site) -> list[rebuilding.Successor]:
@@ -139,7 +148,9 @@ class Plant:
             rebuilding.take_over(self.sensors[name], running)
         for name, loaded in plan.new.items():
             self.sensors[name] = sensor = Sensor(name, host, site.sensors[name], loaded.running)
-            sensor.tape.saved_state = loaded.scan_state
+            sensor.left_in_plc = loaded.scan_state.get("written")
+            if loaded.unused_seed:
+                host.event(name, "seed_unused", loaded.unused_seed)
             for damage in loaded.damage:
                 sensor.notices[DAMAGE] = damage
                 host.event(name, "model_damaged", damage)
@@ -160,8 +171,7 @@ class Plant:
         for number, (_, source) in enumerate(self.lab_sources):
             self._tasks.start(f"labs {number}", source.run())
         for name in plan.new:
-            async with self.sensors[name].lock:
-                await self.refresh(self.sensors[name])
+            await self.refresh(self.sensors[name])
         if leaving:
             for sensor in leaving:
                 sensor.tape.history_is_held = False

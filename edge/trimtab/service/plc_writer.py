@@ -30,6 +30,7 @@ class Outlet:
         self.limiter = limiter
         self.quality: int | None = None  # None: a write failed, or none was made yet
         self.beats = 0
+        self.session = 0  # the connection in which `quality` was learned
         self._report = report
         self._failed = 0
         self._error: str | None = None
@@ -93,7 +94,8 @@ class PlcWriter:
     async def _round(self, writes: list[_Write]) -> None:
         from trimtab.links.opcua.link import Counter
 
-        await self._learn_qualities([write.outlet for write in writes if write.outlet.quality is None])
+        session, outlets = self.link.state.connects, [write.outlet for write in writes]
+        await self._learn_qualities([o for o in outlets if o.quality is None or o.session != session])
         falling, steady, rising = [], [], []
         for write in writes:
             if write.value is not None:
@@ -123,11 +125,12 @@ class PlcWriter:
             write.outlet.round_ended(write.error)
 
     async def _learn_qualities(self, outlets: list[Outlet]) -> None:
-        """Whether a quality falls or rises depends on what a run that was killed left in the node."""
+        """Whether a quality falls or rises depends on what a killed run or a restarted PLC left in the node."""
         if outlets:
             reading = await self.link.read(tuple(outlet.nodes.quality for outlet in outlets))
             for index, outlet in enumerate(outlets):
                 outlet.quality = None if index in reading.faults else int(reading.values[index])
+                outlet.session = self.link.state.connects
 
     async def _send(self, qualities: list[_Write], values: list[_Write] | None = None) -> None:
         values = values or []

@@ -81,6 +81,10 @@ async def follow_clock(sensor: Sensor, recorder: Recorder) -> None:
             for name in ("installed", "fade_times"):
                 state[name] = state[name] + step
             restore_scan_state(new, state)
+            if (
+                belief := new.fold.belief
+            ).last_lab >= since:  # so that labs fall overdue when they would have
+                new.fold.belief = belief._replace(last_lab=belief.last_lab + step)
             recall(new, history.gather(sensor.tape.history))
         sensor.running = [
             Running(model, engine) for model, engine in zip(sensor.models, engines, strict=True)

@@ -45,8 +45,10 @@ class Requests:
             host.replaced = await host.keeper.in_state(journal.note, "tags replaced", {})
         await self._apply(host.site, "start", "The service started")
 
-    async def close(self) -> None:
+    def close(self) -> None:
         self._is_closed = True
+
+    async def finish(self) -> None:
         if self._in_hand:
             await asyncio.wait(self._in_hand)
 
@@ -139,8 +141,7 @@ class Requests:
             host.replaced = replaced
             readers = [sensor for sensor in self._plant.sensors.values() if name in sensor.sources]
             for sensor in readers:
-                async with sensor.lock:
-                    await self._plant.refresh(sensor)
+                await self._plant.refresh(sensor)
                 host.event(sensor.name, f"tag_{action}", text, tag=name)
             host.tags.set_out(out)
         return f"{text}. Sensors that read it: {', '.join(sensor.name for sensor in readers) or 'none'}."

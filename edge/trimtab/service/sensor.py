@@ -24,6 +24,7 @@ from trimtab.store.scan_log import Scan
 from trimtab.times import SECOND, format_time
 
 ENGINE_FAULT, REPLACED = "internal_error", "replaced"
+FIRST_VALUES_WITHIN = 5 * SECOND
 LATENESS_KEPT = 256  # scans
 ANNOUNCE_EVERY = 10 * SECOND
 
@@ -55,6 +56,10 @@ def payload_of(scan: Scan, model: str) -> dict[str, Any]:
     }
 
 
+def _bad_scans(time: int, rows: Sequence[list[float]], reasons: tuple[str, ...]) -> list[Scan]:
+    return [Scan(time, math.nan, math.nan, math.nan, BAD, "", reasons, row) for row in rows]
+
+
 class Sensor:
     def __init__(self, name: str, host: Host, settings: SensorSettings, running: list[Running]) -> None:
         self.name, self.host, self.settings = name, host, settings
@@ -62,6 +67,7 @@ class Sensor:
         self.lock = asyncio.Lock()  # labs and changes of model take turns; scans never wait for it
         self.tape = Tape(name, host.backlog)
         self.output: Output | None = None
+        self.left_in_plc: float | None = None
         self.summary = Summary()
         self.notices: dict[str, str] = {}  # problems that last, by subject
         # The engines' time is behind the wall's by this, between a step of the clock and their rebuilding.
@@ -73,6 +79,7 @@ class Sensor:
         self.scans = self.missed_scans = 0
         self.scanned_at = -(2**62)  # by the steady clock
         self.is_stopped = False
+        self._has_begun = False
         self.lateness = deque[float](maxlen=LATENESS_KEPT)
         self.lab_counts = Counter[str]()
         self.columns: tuple[str, ...] = ()  # what a row holds, by the models' names
@@ -126,9 +133,18 @@ class Sensor:
         """More than one row where several messages were waiting."""
         model, engine = self.running[0]
         engine_time = max(time - self.lag, engine.watch.last_time)
-        times, table = np.array([engine_time] * len(rows)), np.array(rows)
-        results = [self._predict(index, times, table) for index in range(len(self.running))]
-        scans = self._scans(time, rows, results[0])
+        results: list[Predictions | None] = [None]
+        if not self._has_begun and (awaited := self._awaited(engine_time, rows[0])):
+            if len(rows) > 1:
+                for row in rows:
+                    self.scan(time, [row])
+                return
+            scans = _bad_scans(time, rows, awaited)
+        else:
+            self._has_begun = True
+            times, table = np.array([engine_time] * len(rows)), np.array(rows)
+            results = [self._predict(index, times, table) for index in range(len(self.running))]
+            scans = self._scans(time, rows, results[0])
         broker, model_id = self.host.links.mqtt, model.record.id
         if broker:
             for scan in scans:
@@ -149,6 +165,14 @@ class Sensor:
         for event in results[0].events if results[0] else ():
             self.host.event(self.name, event.kind, event.text)
 
+    def _awaited(self, time: int, row: list[float]) -> tuple[str, ...]:
+        """History keeps the first scan of each step, which is not to be one from before the tags have come."""
+        unknown = [index for index, value in enumerate(row) if math.isnan(value)]
+        is_early = time - self.started <= FIRST_VALUES_WITHIN
+        if len(unknown) == len(row) or (is_early and any(not self.tags[i].settings.opcua for i in unknown)):
+            return ("cannot_predict", *(f"failed:{self.columns[index]}" for index in unknown))
+        return ()
+
     def _predict(self, index: int, times: Any, table: Any) -> Predictions | None:
         model, engine = self.running[index]
         try:
@@ -164,7 +188,7 @@ class Sensor:
 
     def _scans(self, time: int, rows: Sequence[list[float]], predictions: Predictions | None) -> list[Scan]:
         if predictions is None:
-            return [Scan(time, math.nan, math.nan, math.nan, BAD, "", (ENGINE_FAULT,), row) for row in rows]
+            return _bad_scans(time, rows, (ENGINE_FAULT,))
         scans, ids = [], predictions.ensemble.ids
         columns = (
             predictions.values,
@@ -203,13 +227,19 @@ class Sensor:
             text = f"Quality is {QUALITY_NAMES[scan.quality]}{': ' if why else ''}{why}"
             self.host.event(self.name, "quality", text, quality=QUALITY_NAMES[scan.quality])
 
+    def written(self) -> float | None:
+        """The value that the PLC last took, from which a rate limit starts."""
+        if self.output and self.output.outlet.nodes.rate_limit:
+            self.left_in_plc = self.output.outlet.limiter.last
+        return self.left_in_plc
+
     def scan_state(self) -> dict[str, Any]:
         """What a restart needs besides history, as JSON."""
-        is_ramped = self.output and self.output.outlet.nodes.rate_limit
+
         return {
             "engines": {
                 model.record.id: {name: array.tolist() for name, array in engine.scan_state().items()}
                 for model, engine in self.running
             },
-            "written": self.output.outlet.limiter.last if self.output and is_ramped else None,
+            "written": self.written(),
         }

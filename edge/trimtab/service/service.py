@@ -111,6 +111,7 @@ class Service:
             "store": host.keeper.status()
             | {"dropped_scans": host.backlog.dropped, "dropped_entries": host.dropped_entries},
             "links": host.links.status(),
+            "not_running": list(self.plant.broken),
             "tags_out": sorted(host.tags.out),
             "controllers": {name: controller.status() for name, controller in self.plant.controllers.items()},
         }
@@ -139,9 +140,11 @@ class Service:
 
     async def _shut_down(self) -> None:
         systemd.notify("STOPPING=1")
-        await self._requests.close()
+        self._requests.close()
+        await self.plant.stop()  # first, so that the PLC gets quality 0 even if the disk hangs
+        await self._requests.finish()
         await self._tasks.stop("hang-up", "clock", "page")
-        await self.plant.stop()
+        await self.plant.stop()  # whatever a reload that was under way has started
         await self.host.links.close()
         await self._tasks.stop(*self._tasks.named(""))
         if self.ready.is_set():

@@ -171,9 +171,9 @@ class PageSettings(Section):
 
 
 class KeepSettings(Section):
-    scans_mb: float = Field(500, gt=0)
+    scans_mb: float = Field(default=500, gt=0)
     """Megabytes for every scan with its inputs, all sensors together. The oldest go first."""
-    trend_mb: float = Field(500, gt=0)
+    trend_mb: float = Field(default=500, gt=0)
     """Megabytes for one prediction a minute, which reports use once the scans are gone."""
 
 

@@ -13,6 +13,7 @@ from trimtab.store.schema import STATE
 # A `previous` model can be rolled back to. A `retired` one was rolled back, or was a candidate.
 Role = Literal["live", "candidate", "previous", "retired", "damaged"]
 MODELS_KEPT = 10  # in each role
+STATES_KEPT = 3  # models whose checkpoints stay; any other starts again from its seed if it returns
 
 
 class ModelRecord(NamedTuple):
@@ -60,8 +61,9 @@ def put(connection: Connection, sensor: str, model: ModelRecord) -> None:
         )
     for table in ("checkpoints", "forecasts"):
         connection.execute(
-            f"DELETE FROM {table} WHERE sensor = ?1 AND model NOT IN (SELECT id FROM models WHERE sensor = ?1)",
-            (sensor,),
+            f"DELETE FROM {table} WHERE sensor = ?1 AND model NOT IN (SELECT id FROM models WHERE sensor = ?1 "
+            "ORDER BY role IN ('live', 'candidate') DESC, role = 'previous' DESC, turn DESC LIMIT ?2)",
+            (sensor, STATES_KEPT),
         )
 
 

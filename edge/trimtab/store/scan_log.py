@@ -102,9 +102,8 @@ def _extend_trend(connection: Connection, run: Run) -> None:
 
 
 def _oldest_scan(connection: Connection, sensor: str) -> int | None:
-    oldest: int | None
-    (oldest,) = connection.execute("SELECT min(first) FROM scans WHERE sensor = ?", (sensor,)).fetchone()
-    return oldest
+    row = connection.execute("SELECT min(first) FROM scans WHERE sensor = ?", (sensor,)).fetchone()
+    return None if row[0] is None else int(row[0])
 
 
 def trace(connection: Connection, sensor: str, time: int) -> Trace | None:
@@ -167,7 +166,7 @@ def predictions(connection: Connection, sensor: str, start: int, end: int, limit
     found = found[(found["time"] >= start) & (found["time"] <= end)]
     found = found[np.argsort(found["time"], kind="stable")]  # a clock that was stepped back repeats times
     if limit is not None and len(found) > limit:
-        return found[np.linspace(len(found) - 1, 0, limit).round().astype(int)[::-1]]
+        found = found[np.linspace(len(found) - 1, 0, limit).round().astype(int)[::-1]]
     return found
 
 
