@@ -9,11 +9,15 @@ from pathlib import Path
 FOLDER = Path(__file__).with_name("node")
 
 
-def node_command(script):
+def install_packages(folder):
     assert shutil.which("node") and shutil.which("npm"), "the tests need Node.js 20 or later, and npm"
-    with (FOLDER / "package.json").open() as manifest:
+    with (folder / "package.json").open() as manifest:
         fcntl.flock(manifest, fcntl.LOCK_EX)  # test runs may overlap
-        if not all((FOLDER / "node_modules" / name).exists() for name in json.load(manifest)["dependencies"]):
+        if not all((folder / "node_modules" / name).exists() for name in json.load(manifest)["dependencies"]):
             options = ["--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund"]
-            subprocess.run(["npm", "install", *options], cwd=FOLDER, check=True, timeout=280)
+            subprocess.run(["npm", "install", *options], cwd=folder, check=True, timeout=280)
+
+
+def node_command(script):
+    install_packages(FOLDER)
     return ["node", str(FOLDER / script)]
