@@ -1,19 +1,19 @@
 """The `trimtab` command as a user runs it, and a small kiln's bundle made with it."""
 
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 
-TRIMTAB = str(Path(sys.executable).with_name("trimtab"))
+from tests.support.site import TRIMTAB
+from trimtab_training.commands.train import command as train
+
 USUAL = {"kiln_speed": 3.5, "inlet_temp": 850.0, "meal_feed": 120.0}
 SPREADS = np.array([0.1, 10, 4])
 
 
 def trimtab(folder, *arguments, exit_code=0):
     result = subprocess.run(
-        [TRIMTAB, *map(str, arguments)], cwd=folder, capture_output=True, text=True, timeout=200
+        [*TRIMTAB, *map(str, arguments)], cwd=folder, capture_output=True, text=True, timeout=200
     )
     output = result.stdout + result.stderr
     assert result.returncode == exit_code, output
@@ -36,16 +36,6 @@ def train_free_lime(folder, prefix=""):
     labs = ["sample_time,result_time,value", *(f"{times[i]},{times[i + 1]},{lime[i]}" for i in range(150))]
     (folder / "tags.csv").write_text("\n".join(tags))
     (folder / "labs.csv").write_text("\n".join(labs))
-    trimtab(
-        folder,
-        "train",
-        "--tags",
-        "tags.csv",
-        "--labs",
-        "labs.csv",
-        "--strategy",
-        "frozen",
-        "--out",
-        "free_lime",
-    )
+    files = ["--tags", folder / "tags.csv", "--labs", folder / "labs.csv", "--out", folder / "free_lime"]
+    train.main([*map(str, files), "--strategy", "frozen"], standalone_mode=False)
     return folder / "free_lime"

@@ -55,8 +55,8 @@ def _sensor(site: Site, name: str, readings: Readings) -> Iterator[Finding]:
         yield Finding("fault", f"{name}: lab folder", f"{folder} is not a folder that can be read")
     path = live_bundle_path(site, name)
     bundle = Bundle.load(path)
-    manifest, settings = bundle.manifest, engine_settings(sensor)
-    strategy, sources = settings.strategy_for(manifest), input_sources(site, bundle)
+    manifest, settings = bundle.manifest, engine_settings(sensor, site)
+    strategy, sources = settings.strategy_for(manifest), input_sources(site, name, manifest.tag_names)
     yield Finding(
         "ok", f"{name}: model", f"{path} passes its checks ({manifest.id}, {strategy}); mode {sensor.mode}"
     )

@@ -115,5 +115,6 @@ class Matcher:
         for role, words in OUTPUT_WORDS.items():
             names = [compact(stem) + word for stem in stems for word in words]
             named = {v for name in names for v in self._by_name.get(name, ()) if v.writable and v not in read}
+            named = {v for v in named if set(names) & set(_endings(v.path))} or named
             found[role] = named.pop() if len(named) == 1 else None
         return found

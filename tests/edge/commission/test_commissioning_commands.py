@@ -1,16 +1,15 @@
 import json
-import signal
 import stat
-import subprocess
 import threading
 
 import pytest
 
-from tests.support.commissioning import TRIMTAB, USUAL, train_free_lime, trimtab
+from tests.support.commissioning import USUAL, train_free_lime, trimtab
 from tests.support.links import write_certificate
 from tests.support.mosquitto import Mosquitto
 from tests.support.mqtt_client import MqttClient
 from tests.support.plc import KINDS, Plc
+from tests.support.site import Gateway
 from tests.support.waiting import free_port, wait_until
 
 TAGS = {
@@ -75,11 +74,8 @@ def test_from_a_bundle_to_an_encrypted_write_with_one_edited_file(tmp_path, bund
         assert needs_attention(tmp_path, exit_code=0) == {}
         assert plc.write_log() == []
         assert not (tmp_path / "state").exists()
-        with subprocess.Popen([TRIMTAB, "run", "site.yaml"], cwd=tmp_path) as service:
-            try:
-                assert wait_until(lambda: plc.writes("FreeLime"), 90)[0] == pytest.approx(1.5, abs=0.1)
-            finally:
-                service.send_signal(signal.SIGTERM)
+        with Gateway(tmp_path / "site.yaml"):
+            assert wait_until(lambda: plc.writes("FreeLime"), 90)[0] == pytest.approx(1.5, abs=0.1)
 
 
 def test_a_changed_server_certificate_is_taken_only_by_its_thumbprint(tmp_path):

@@ -26,7 +26,7 @@ from trimtab.links.state import LinkState
 from trimtab.times import DAY, SECOND
 
 PING_PERIOD = 0.5  # seconds
-LONGEST_TURN = 0.005  # seconds of reading before scans get the loop back
+LONGEST_TURN = 0.002  # seconds of reading before scans get the loop back
 SESSION_LIFE = 30 * DAY  # how long the broker keeps labs for a gateway that is away
 KEEPALIVE = 10  # seconds; the broker sends the last will after one and a half of these
 MAX_IN_FLIGHT = 10  # QoS 1 messages; some brokers hang up on more
@@ -226,7 +226,7 @@ class Connection:
                 self._loop.remove_writer(self._socket)
 
     def _read(self) -> None:
-        if not self._socket:
+        if not self._socket or self._read_is_due:
             return
         client, deadline = self._paho, time.monotonic() + LONGEST_TURN
         self._was_stalled = deadline - client.answered_at > PING_PERIOD + self._settings.timeout / SECOND

@@ -104,6 +104,8 @@ class Client(LibraryClient):
 
     async def open(self, predecessor: "Client | None" = None) -> None:
         await self.connect_socket()
+        if not self.uaclient.protocol or self.uaclient.protocol.is_closed:  # asyncua would wait in vain
+            raise ConnectionError("the server hung up")
         await self.send_hello()
         try:
             await self.open_secure_channel()
