@@ -12,6 +12,7 @@ from tests.support.sparkplug import Codec, metric
 from tests.support.waiting import wait_until
 from tests.support.wired_site import SCAN, SENSORS, WiredSite, at_once, outage
 from trimtab.links.state import wall_clock
+from trimtab.store.view import StoreView
 from trimtab.times import HOUR, MINUTE, SECOND, format_time, parse_time
 
 RIGHT = pytest.approx(1.5, abs=0.05)  # free lime at the usual tag values
@@ -81,6 +82,7 @@ def test_lost_plcs_fail_their_own_sensors_and_get_no_old_value(site, fault):
         # One more than the scans since: a write that a frozen server already held cannot be called back.
         assert len(plc.writes("value")) - written[kind] <= (time.monotonic() - start) / SCAN + 2
         assert plc.sessions() == 1
+        assert "write_failed" in events(site, kind)
 
 
 @pytest.mark.parametrize("fault", ["restart", "freeze", "cut"])
@@ -150,7 +152,7 @@ def test_an_old_timestamp_is_good_and_a_doubtful_status_is_not(site, kind):
 
 
 @pytest.mark.parametrize("name", SENSORS)
-def test_junk_in_a_tag_is_never_good_and_never_learned_from(site, name):
+def test_junk_in_a_tag_is_never_good_and_never_reaches_the_stored_history(site, name):
     def put(value, type):
         if name == "mqtt":
             site.sending["inlet_temp"] = {"value": value}
@@ -162,6 +164,10 @@ def test_junk_in_a_tag_is_never_good_and_never_learned_from(site, name):
         wait_until(lambda: has_reason(site, name, f"failed:{name}_inlet_temp"))
         assert site.sensor(name)["prediction"]["quality"] != "good"
         assert list(site.faults(name)) == ["inlet_temp"]
+        scanned = parse_time(site.sensor(name)["prediction"]["time"])
+        site.gateway.ask("flush")
+        with StoreView(site.folder / "state") as view:
+            assert view.trace(name, scanned)["inputs"][f"{name}_inlet_temp"] is None
         put(850.0, "Double")
         site.wait_for("good", [name])
     if name != "mqtt":

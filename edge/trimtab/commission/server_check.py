@@ -68,7 +68,7 @@ def _inputs(variables: dict[str, Variable]) -> Iterator[Finding]:
 
 
 def _outputs(site: Site, server: str) -> Iterator[Output]:
-    for name, owner in (*site.sensors.items(), *site.controllers.items()):
+    for name, owner in (site.sensors | site.controllers).items():
         if (write := owner.write) and write.opcua == server:
             is_in_use = owner.mode != "shadow"
             yield Output(f"{name}: write value", write.value, write.limits, True, is_in_use)

@@ -128,6 +128,17 @@ async def test_a_reload_changes_the_subscriptions(broker, client):
         assert 2 not in link.seen("inlet")
 
 
+async def test_a_subscription_that_an_access_file_silences_shows(tmp_path, monkeypatch):
+    monkeypatch.setattr("trimtab.links.mqtt.inputs.SILENCE_NOTICE", 0)
+    sources = SOURCES | {"feed": MqttSource("plant/feed")}
+    rules = "topic readwrite trimtab/#\ntopic readwrite plant/feed\ntopic write plant/inlet\n"
+    with Mosquitto(tmp_path, acl=rules) as broker, MqttClient(broker.port) as client:
+        async with running(RecordingLink(broker.port, sources)) as link:
+            client.publish("plant/inlet", 1)
+            await until_heard(link, client, "plant/feed", "feed", 1)
+            assert link.warnings().startswith("nothing heard from plant/inlet;")
+
+
 async def test_a_denied_subscription_shows(tmp_path):
     files = subprocess.run(["dpkg", "-L", "mosquitto"], capture_output=True, text=True, check=True).stdout
     plugin = next(path for path in files.split() if path.endswith("dynamic_security.so"))

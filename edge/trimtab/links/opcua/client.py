@@ -96,7 +96,7 @@ class Client(LibraryClient):
         self.product_uri = "urn:trimtab"
         self.application_uri = identity.uri
         self.session_timeout = max(SESSION_TIMEOUT, 2 * settings.timeout)
-        self.security_policy = identity.policy()
+        self.security_policy = identity.policy()  # type: ignore[assignment]
         self.uaclient.set_security(self.security_policy)
         self._settings = settings
         self._username, self._password = settings.username, identity.password
@@ -117,29 +117,31 @@ class Client(LibraryClient):
             remedy = _TRUST_US if self._settings.encrypted else "check `security`"
             cause = "refused" if isinstance(error, AssertionError) else describe_fault(error, self._settings)
             raise ConnectionError(f"the server opened no channel ({cause}); {remedy}") from None
-        if not (predecessor and predecessor.token and await self._take_over(predecessor)):
-            await self.create_session()
-            self.token = self.uaclient.session.authentication_token
-            await self.activate_session(self._username, self._password)
+        if predecessor:
+            await self._close_abandoned_session(predecessor)
+        await self.create_session()
+        self.token = self.uaclient.session.authentication_token
+        await self.activate_session(self._username, self._password)
         self._start_renew_loop()
 
-    async def _take_over(self, predecessor: "Client") -> bool:
-        """Reuses the session that a broken connection left (Part 4, 6.7), so that none pile up."""
-        assert predecessor.token
-        self.uaclient.session.restore_authentication_token(predecessor.token)
-        self._server_nonce, self._policy_ids = predecessor._server_nonce, predecessor._policy_ids
-        pinned = self.security_policy.peer_certificate
-        self.security_policy.peer_certificate = predecessor.security_policy.peer_certificate
+    async def _close_abandoned_session(self, predecessor: "Client") -> None:
+        """Takes over the session that a broken connection left (Part 4, 6.7), so that none pile up.
+
+        It is not used further: some servers still end it when they give up on the old connection.
+        """
         # Forgotten before the attempt: a server that hangs up on an unknown token must not see it for ever.
         token, predecessor.token = predecessor.token, None
-        try:
+        if token is None:
+            return
+        session, pinned = self.uaclient.session, self.security_policy.peer_certificate
+        session.restore_authentication_token(token)
+        self._server_nonce, self._policy_ids = predecessor._server_nonce, predecessor._policy_ids
+        self.security_policy.peer_certificate = predecessor.security_policy.peer_certificate
+        with contextlib.suppress(UaStatusCodeError):  # it has expired, or the server has restarted
             await self.activate_session(self._username, self._password)
-        except UaStatusCodeError:
-            self.uaclient.session.reset_authentication_token()
-            self.security_policy.peer_certificate = pinned
-            return False
-        self.token = token
-        return True
+            await session.close_session(delete_subscriptions=True)
+        session.reset_authentication_token()
+        self.security_policy.peer_certificate = pinned
 
     async def close(self) -> None:
         """Gives the session back, if the server still answers."""

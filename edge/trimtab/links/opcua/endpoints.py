@@ -18,7 +18,7 @@ async def fetch_server_certificate(url: str) -> x509.Certificate:
         raise UserError(f"{url}: {describe_fault(error, settings)}") from None
     for endpoint in endpoints:
         if endpoint.SecurityMode == ua.MessageSecurityMode.SignAndEncrypt and endpoint.ServerCertificate:
-            certificate: x509.Certificate = x509_from_der(endpoint.ServerCertificate)
+            certificate: x509.Certificate = x509_from_der(endpoint.ServerCertificate)  # type: ignore[no-untyped-call]
             return certificate
     raise UserError(
         f"{url} offers no encrypted connection. Turn on SignAndEncrypt in the server, "
