@@ -9,7 +9,6 @@ import argparse
 from pathlib import Path
 from statistics import median
 
-from trimtab.times import SECOND
 from trimtab_training.dynamics.assessment import FreeRun
 from trimtab_training.dynamics.identify import Options, identify
 from trimtab_training.dynamics.series import to_series
@@ -18,14 +17,13 @@ from trimtab_training.parallel import Workers
 
 
 def systems(folder):
-    def read(name, period=None):
-        return to_series(read_tags([folder / f"{name}.csv"]), name, ("u", "y"), period)
+    def read(name):
+        return to_series(read_tags([folder / f"{name}.csv"]), name, ("u", "y"))
 
     yield "cascaded tanks", read("cascaded_tanks_train"), read("cascaded_tanks_test")
     dryer = read("hair_dryer")
     yield "hair dryer", dryer.take(slice(len(dryer) // 2)), dryer.take(slice(len(dryer) // 2, None))
     yield "TCLab", read("tclab_train"), read("tclab_test")
-    yield "TCLab at 10s", read("tclab_train", 10 * SECOND), read("tclab_test", 10 * SECOND)
 
 
 def main():

@@ -1,13 +1,16 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.support.control import KILN_BUNDLE
 from trimtab.control.bundle import FORMAT, FORWARD, INVERSE, VERSION, ControlBundle
+from trimtab.control.reasons import WORDS
 from trimtab.errors import BundleError
 from trimtab.models.package import write_package
+from trimtab.site.load import load_site
 
 
 @pytest.fixture
@@ -48,3 +51,10 @@ def test_a_graph_that_does_not_give_the_trainers_values_is_refused(folder):
     write_package(folder, FORMAT, VERSION, manifest.model_copy(update={"inverse_check": check}), files)
     with pytest.raises(BundleError, match=r"inverse\.onnx: does not give"):
         ControlBundle.load(folder)
+
+
+def test_the_manuals_site_file_loads_and_its_reasons_are_complete(tmp_path):
+    manual = (Path(__file__).parents[3] / "docs" / "control.md").read_text()
+    (tmp_path / "site.yaml").write_text(manual.split("```yaml\n")[1].split("```")[0])
+    assert load_site(tmp_path / "site.yaml").controllers["heat"].write.limits == (10, 90)
+    assert [reason for reason in WORDS if f"`{reason}`" not in manual] == []

@@ -42,6 +42,11 @@ def test_the_bundle_beats_a_linear_model_and_controls_a_plant_that_has_changed(t
     assert max(errors[-30:]) < 0.1
 
 
+def test_the_user_can_fix_the_horizon_and_is_shown_the_gain(tmp_path):
+    summary = run(tmp_path, stepped(Lag(gain=-2, curve=0), 300), "--horizon", "7s")
+    assert (summary["horizon"], summary["gain"]) == ("7s", pytest.approx(-20, rel=0.05))
+
+
 def test_multi_step_training_runs_free_better_than_one_step_on_a_noisy_record(tmp_path):
     record, test = stepped(Lag(), noise=0.4), stepped(Lag(), noise=0, seed=1)
     multi, one = (
@@ -74,6 +79,7 @@ def test_an_output_that_does_not_follow_the_input_is_called_out_in_the_report(tm
         ({}, ["--input", "U"], "record.csv.*--input.*Did you mean 'u'"),
         ({}, ["--input", "y"], "both 'y'"),
         ({}, ["--dead-time", "1h"], "at most 1min"),
+        ({}, ["--dead-time", "5s", "--horizon", "3s"], "Choose from 6s"),
         ({}, ["--period", "0s"], "at least 1ms"),
         ({"inputs": np.full(600, 0.3)}, [], "'u' stays at 0.3"),
     ],

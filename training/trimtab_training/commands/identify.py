@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 @click.option("--period", type=DURATION, help="The period to control at.  [default: the record's]")
 @click.option("--dead-time", type=DURATION, help="The plant's dead time.  [default: found from the record]")
 @click.option(
+    "--horizon",
+    type=DURATION,
+    help="How soon to aim to reach a setpoint; shorter is livelier.  [default: searched]",
+)
+@click.option(
     "--training",
     type=click.Choice(["multi-step", "one-step"]),
     default="multi-step",
@@ -48,6 +53,7 @@ def command(
     test: Path | None,
     period: int | None,
     dead_time: int | None,
+    horizon: int | None,
     training: "Training",
     regularisation: Regularisation,
     seed: int,
@@ -65,7 +71,7 @@ def command(
     from trimtab_training.dynamics.bundle_writer import write_bundle
     from trimtab_training.dynamics.identify import Options, identify
     from trimtab_training.dynamics.report import describe, page
-    from trimtab_training.dynamics.series import Series, to_series
+    from trimtab_training.dynamics.series import FEWEST_SAMPLES, SHORTEST_STRETCH, Series, to_series
     from trimtab_training.files import hold_blanks
 
     if not record and not files.tags:
@@ -77,14 +83,16 @@ def command(
     check_writable(out)
     notes, on_change = Notes(), files.options.on_change
 
-    def read(paths: tuple[Path, ...], period: int | None) -> Series:
+    def read(paths: tuple[Path, ...], period: int | None, fewest: int) -> Series:
         table = hold_blanks(replace(files, tags=paths).read_tags(notes), None, on_change)
-        return to_series(table, ", ".join(map(str, paths)), (input_name, output_name), period, on_change)
+        return to_series(
+            table, ", ".join(map(str, paths)), (input_name, output_name), period, on_change, fewest
+        )
 
-    records = {"record": read(record + files.tags, period)}
+    records = {"record": read(record + files.tags, period, FEWEST_SAMPLES)}
     if test:
-        records["test"] = read((test,), records["record"].period)
-    options = Options(training, regularisation, dead_time, effort, seed)
+        records["test"] = read((test,), records["record"].period, SHORTEST_STRETCH)
+    options = Options(training, regularisation, dead_time, effort, seed, horizon)
     with tqdm(
         total=2 * effort.generations, desc="Searching", unit="generation", disable=None, leave=False
     ) as bar:

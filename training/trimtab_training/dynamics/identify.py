@@ -14,7 +14,7 @@ from trimtab_training.dynamics import forward, inverse
 from trimtab_training.dynamics.linear import best_arx, find_delay, longest_delay
 from trimtab_training.dynamics.narx import Narx
 from trimtab_training.dynamics.problem import Problem
-from trimtab_training.dynamics.rig import Inverse, Rig
+from trimtab_training.dynamics.rig import LONGEST_RISE, Inverse, Rig
 from trimtab_training.dynamics.series import Series
 from trimtab_training.parallel import Workers
 from trimtab_training.search.genetic import Effort, Result, evolve
@@ -37,6 +37,7 @@ class Options:
     dead_time: int | None = None  # ms; None: found from the record
     effort: Effort = field(default_factory=Effort)
     seed: int = 0
+    horizon: int | None = None  # ms; None: searched for
 
     def space(self, *lags: range | list[int]) -> Space:
         if self.training == "one-step":
@@ -76,35 +77,45 @@ def identify(
     search = partial(
         evolve, seed=options.seed, effort=options.effort, map_over=workers.map, on_generation=on_generation
     )
+    chosen = _chosen_horizon(series.period, options.horizon, delays)
     if options.training == "one-step":
-        space = options.space(PAPER_LAGS, PAPER_LAGS, delays)
-        forward_search = search(space, partial(forward.train_one_step, problem))
-        rig = Rig(
-            problem, forward_search.best.trial.model.widened(PAPER_LAGS[-1], delays[-1] + PAPER_LAGS[-1])
+        forward_search = search(
+            options.space(PAPER_LAGS, PAPER_LAGS, delays), partial(forward.train_one_step, problem)
         )
-        space = options.space(PAPER_LAGS, PAPER_LAGS, [delay + 1 for delay in delays])
+        most = PAPER_LAGS[-1]  # the inverse may look further back than the forward model does
+        rig = Rig(problem, forward_search.best.trial.model.widened(most, delays[-1] + most))
+        space = options.space(PAPER_LAGS, PAPER_LAGS, chosen or [delay + 1 for delay in delays])
         inverse_search = search(space, partial(inverse.train_on_record, rig))
     else:
-        forward_search = search(
-            options.space(PAPER_LAGS, WINDOWS, delays), partial(forward.train_multi_step, problem)
-        )
+        space = options.space(PAPER_LAGS, WINDOWS, delays)
+        forward_search = search(space, partial(forward.train_multi_step, problem))
         designs = [candidate.design for candidate in forward_search.ranking[:COMMITTEE]]
         members = workers.map(partial(_member, problem.whole(), options.seed), list(enumerate(designs)))
         rig = Rig(problem, forward.committee(problem.whole(), members))
-        shortest = forward_search.best.design.lags[2] + 1
-        horizons = np.unique(
-            np.geomspace(shortest, max(rig.rise, shortest + 1), HORIZONS).round().astype(int)
-        )
-        space = options.space(
-            range(1, rig.forward.outputs + 1),
-            WINDOWS,
-            horizons.tolist(),
-        )
+        horizons = chosen or _horizons(designs[0].lags[2], rig.rise)
+        space = options.space(range(1, rig.forward.outputs + 1), WINDOWS, horizons)
         inverse_search = search(space, partial(inverse.train_on_model, rig))
-    arx = best_arx(problem, delays)
-    return Identified(
-        series, options, rig, inverse_search.best.trial.model, arx, forward_search, inverse_search
+    best_inverse, arx = inverse_search.best.trial.model, best_arx(problem, delays)
+    return Identified(series, options, rig, best_inverse, arx, forward_search, inverse_search)
+
+
+def _horizons(delay: int, rise: int) -> list[int]:
+    return sorted(
+        {round(periods) for periods in np.geomspace(delay + 1, max(rise, delay + 2), HORIZONS).tolist()}
     )
+
+
+def _chosen_horizon(period: int, horizon: int | None, delays: range) -> list[int]:
+    if horizon is None:
+        return []
+    shortest, longest = (delays[-1] + 1) * period, (delays[-1] + LONGEST_RISE) * period
+    if not shortest <= horizon <= longest:
+        raise UserError(
+            f"--horizon {format_duration(horizon)} does not suit a dead time of "
+            f"{format_duration(delays[-1] * period)}. "
+            f"Choose from {format_duration(shortest)} to {format_duration(longest)}, or correct --dead-time."
+        )
+    return [round(horizon / period)]
 
 
 def _member(problem: Problem, seed: int, numbered: tuple[int, Design]) -> Narx:

@@ -53,13 +53,18 @@ class Series:
 
 
 def to_series(
-    table: TagTable, source: str, names: tuple[str, str], period: int | None = None, on_change: bool = False
+    table: TagTable,
+    source: str,
+    names: tuple[str, str],
+    period: int | None = None,
+    on_change: bool = False,
+    fewest: int = FEWEST_SAMPLES,
 ) -> Series:
     """`names` are the input's and the output's. With `on_change`, a value holds until the next row."""
     columns = [_column(table, source, *named) for named in zip(names, ("--input", "--output"), strict=True)]
     good = np.flatnonzero(np.isfinite(columns).all(axis=0))
     if len(good) < 2:
-        raise _too_short(source, len(good))
+        raise _too_short(source, len(good), fewest)
     times, inputs, outputs = table.times[good], columns[0][good], columns[1][good]
     cadence = _cadence(times)
     period = period or cadence
@@ -79,8 +84,8 @@ def to_series(
         )
     grids = [np.arange(start, end, period) for start, end in spans]
     grids = [grid for grid in grids if len(grid) >= SHORTEST_STRETCH]
-    if (count := sum(map(len, grids))) < FEWEST_SAMPLES:
-        raise _too_short(source, count)
+    if (count := sum(map(len, grids))) < fewest:
+        raise _too_short(source, count, fewest)
     grid = np.concatenate(grids)
     held = outputs[np.searchsorted(times, grid, side="right") - 1]
     sampled = held if on_change else np.interp(grid, times, outputs)
@@ -96,10 +101,10 @@ def _column(table: TagTable, source: str, name: str, option: str) -> Floats:
     return table.values[:, table.names.index(name)]
 
 
-def _too_short(source: str, count: int) -> UserError:
+def _too_short(source: str, count: int, fewest: int) -> UserError:
     return UserError(
         f"{source}: gives {count} samples of both input and output in unbroken stretches of {SHORTEST_STRETCH} "
-        f"or more; at least {FEWEST_SAMPLES} are needed. Use a longer record or a shorter --period."
+        f"or more; at least {fewest} are needed. Use a longer record or a shorter --period."
     )
 
 
