@@ -94,7 +94,7 @@ class Engine:
         times, outputs, conditions, faults, qualities, kept = observation
         learner, belief, ensemble = self.fold.learner, self.fold.belief, self._observer.ensemble
         active = self._active_in(self.fold)
-        if qualities.all():
+        if np.count_nonzero(qualities) == len(times):
             values, members, events = self._lead(
                 times, learner.predict(belief.readout, outputs, active), active
             )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trimtab.arrays import Floats, Ints, Mask
-from trimtab.engine.screen import NEVER, Screened
+from trimtab.engine.screen import NEVER, Screened, previous
 from trimtab.models.inputs import Grid
 
 SPARE_ROWS = 64
@@ -22,7 +22,7 @@ class History:
     def extend(self, times: Ints, screened: Screened) -> tuple[Ints, Mask]:
         """The scans' cells, and which of the scans were kept."""
         cells = self.cell_of(times)
-        kept: Mask = cells > np.concatenate([self._cells[self._size - 1 : self._size], cells[:-1]])
+        kept: Mask = cells > previous(self._cells[self._size - 1 : self._size], cells)
         if count := np.count_nonzero(kept):
             if self._size + count > len(self._times):
                 self._make_room(count, int(times[0]))

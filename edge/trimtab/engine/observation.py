@@ -4,13 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.arrays import Ints, Mask
+from trimtab.arrays import Floats, Ints, Mask
 from trimtab.engine.quality import BAD, GOOD, UNCERTAIN, Condition, TagFault
+from trimtab.engine.screen import NEVER
 from trimtab.engine.settings import Settings
 from trimtab.engine.watch import Seen, Watch
 from trimtab.models.ensemble import Ensemble, Outputs
 
 VITAL = 0.4  # spreads of the target: failed tags that would cost more than this make the sensor bad
+
+# Tables over every combination of conditions. A stopped plant raises no other alarm.
+_BITS = np.arange(2 * max(Condition))
+_SHOWN = np.where(_BITS & Condition.STOPPED, Condition.STOPPED, _BITS)
+_QUALITIES = np.select([_BITS == 0, _BITS < Condition.STOPPED], [GOOD, UNCERTAIN], BAD)
 
 
 class Observation(NamedTuple):
@@ -32,30 +38,55 @@ class Observation(NamedTuple):
         )
 
 
+class _Past(NamedTuple):
+    """All scans in one cell of the grid share their past, and differ only in the present."""
+
+    cell: int
+    features: Floats
+    weights: Floats  # of the present, in each feature
+    condition: int
+
+
 class Observer:
     def __init__(self, ensemble: Ensemble, settings: Settings, watch: Watch) -> None:
         self.ensemble, self._watch = ensemble, watch
+        self._past = _Past(NEVER, np.empty(0), np.empty(0), 0)
         self._low, self._high = np.array([tag.range for tag in settings.tags_for(ensemble.manifest)]).T
 
     def observe(self, seen: Seen) -> Observation:
         ensemble, (values, faults, conditions) = self.ensemble, seen.screened
-        windows = self._watch.windows(seen, ensemble.features.depth)
-        features = ensemble.features.of(windows)
-        if faults is not None or np.isnan(features.sum()):
-            conditions = conditions | self._missing(seen.times, np.isnan(windows))
-            features = ensemble.features.of(ensemble.stand_ins.fill(windows))
-        if (outside := (values < self._low) | (values > self._high)).any():
+        if faults is None and seen.cells[0] == seen.cells[-1]:
+            if self._past.cell != seen.cells[0]:
+                self._past = self._past_of(seen.rows(slice(1)))
+            features = self._past.features + self._past.weights * values.take(ensemble.features.tags, axis=1)
+            conditions = conditions | self._past.condition
+        else:
+            features, missing = self._features(seen.times, self._watch.windows(seen, ensemble.features.depth))
+            conditions = conditions | missing
+        if np.count_nonzero(outside := (values < self._low) | (values > self._high)):
             faults = np.where(outside, TagFault.OUTSIDE_RANGE, 0 if faults is None else faults)
-        qualities = np.full(len(values), GOOD)
-        if faults is not None or conditions.any():
-            stopped = (conditions & Condition.STOPPED) > 0  # a stopped plant raises no alarms
-            conditions = np.where(stopped, Condition.STOPPED, conditions)
-            if faults is not None:
-                faults = faults * ~stopped[:, None]
-                qualities[faults.any(axis=1)] = UNCERTAIN
-            qualities[conditions > 0] = UNCERTAIN
-            qualities[conditions >= Condition.STOPPED] = BAD
+        conditions = _SHOWN.take(conditions)
+        qualities = _QUALITIES.take(conditions)
+        if faults is not None:
+            faults = faults * (conditions != Condition.STOPPED)[:, None]
+            qualities[faults.any(axis=1) & (qualities == GOOD)] = UNCERTAIN
         return Observation(seen.times, ensemble.run(features), conditions, faults, qualities, seen.kept)
+
+    def _past_of(self, first: Seen) -> _Past:
+        """Features are linear in their window, so a window of the past alone and one of the present alone give
+        the two parts."""
+        windows = self._watch.windows(first, self.ensemble.features.depth) * [[1], [0]]
+        windows[0] = [[0], [1]]
+        (features, weights), conditions = self._features(first.times.repeat(2), windows)
+        return _Past(int(first.cells[0]), features, weights, int(conditions[0]))
+
+    def _features(self, times: Ints, windows: Floats) -> tuple[Floats, Ints]:
+        """With the conditions that come of whatever is missing."""
+        features = self.ensemble.features.of(windows)
+        if not np.isnan(features.sum() + windows[0].sum()):
+            return features, np.zeros(len(times), dtype=np.int64)
+        filled = self.ensemble.stand_ins.fill(windows)
+        return self.ensemble.features.of(filled), self._missing(times, np.isnan(windows))
 
     def _missing(self, times: Ints, missing: Mask) -> Ints:
         ensemble, manifest, failed = self.ensemble, self.ensemble.manifest, missing[0]

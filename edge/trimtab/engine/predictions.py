@@ -9,6 +9,8 @@ from trimtab.engine.fold import Event
 from trimtab.engine.quality import Condition, TagFault
 from trimtab.models.ensemble import Ensemble
 
+_CODES = [(condition.value, condition.name.lower()) for condition in reversed(Condition)]
+
 
 class Predictions(NamedTuple):
     times: Ints
@@ -29,9 +31,7 @@ class Predictions(NamedTuple):
     def reasons(self, row: int) -> list[str]:
         """Codes such as `labs_overdue`, or `frozen:TAG`, worst first. Empty when the quality is good."""
         bits = int(self.conditions[row])
-        reasons = (
-            [condition.name.lower() for condition in reversed(Condition) if bits & condition] if bits else []
-        )
+        reasons = [code for bit, code in _CODES if bits & bit]
         if self.faults is not None:
             tags, faults = self.ensemble.manifest.tags, self.faults[row]
             reasons += [f"{TagFault(faults[i]).name.lower()}:{tags[i].name}" for i in np.flatnonzero(faults)]

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +12,12 @@ from trimtab.models.inputs import Running, Tag
 
 NEVER = np.iinfo(np.int64).max // 2
 REMEMBERED_FREEZES = 1000
+Rows = TypeVar("Rows", Floats, Ints, Mask)
+
+
+def previous(last: Rows, rows: Rows) -> Rows:
+    """Each row's predecessor; `last` is the one row that came before them all."""
+    return last if len(rows) == 1 else cast(Rows, np.concatenate([last, rows[:-1]]))
 
 
 class Screened(NamedTuple):
@@ -31,7 +37,7 @@ class Screen:
         self.set_limits(tags)
         self._running, self._longest_gap = running, longest_gap
         self.running_tag = [tag.name for tag in tags].index(running.tag) if running else None
-        self._last_time, self._last_stop = -NEVER, -NEVER
+        self._last_time, self._last_stop = np.array([-NEVER]), -NEVER
         self._last_values = np.full((1, len(tags)), np.nan)
         self._last_change = np.full((1, len(tags)), -NEVER)
         self._was_frozen = np.zeros((1, len(tags)), dtype=bool)
@@ -45,7 +51,7 @@ class Screen:
         conditions = self._plant_conditions(times, values)
         frozen = self._frozen(times, values, conditions)
         possible = (values >= self._low) & (values <= self._high)
-        if frozen is None and possible.all():
+        if frozen is None and np.count_nonzero(possible) == possible.size:
             return Screened(values, None, conditions)
         faults = np.zeros(values.shape, np.int64) if frozen is None else frozen * TagFault.FROZEN
         faults[~possible] = TagFault.IMPOSSIBLE
@@ -64,10 +70,9 @@ class Screen:
 
     def _frozen(self, times: Ints, values: Floats, conditions: Ints) -> Mask | None:
         """Where a tag has stood exactly still for too long, or None if nowhere."""
-        before = np.concatenate([self._last_values, values[:-1]])
-        changed = values != before
+        changed = values != previous(self._last_values, values)
         # Nobody watched during a gap between rows, and in a stop everything may stand still.
-        unwatched = times - np.concatenate([[self._last_time], times[:-1]]) > self._longest_gap
+        unwatched = times - previous(self._last_time, times) > self._longest_gap
         if self._running is not None:
             unwatched |= conditions == Condition.STOPPED
         changed |= unwatched[:, None]
@@ -76,12 +81,12 @@ class Screen:
         frozen: Mask = column - last_change > self._frozen_after
         was_frozen, self._was_frozen = self._was_frozen, frozen[-1:]
         self._last_time, self._last_values, self._last_change = (
-            times[-1],
+            times[-1:].copy(),
             values[-1:].copy(),
             last_change[-1:],
         )
-        if not frozen.any():
+        if not np.count_nonzero(frozen):
             return None
-        for row, tag in np.argwhere(frozen & ~np.concatenate([was_frozen, frozen[:-1]])).tolist():
+        for row, tag in np.argwhere(frozen & ~previous(was_frozen, frozen)).tolist():
             self.freezes.append(Freeze(tag, int(last_change[row, tag]), int(times[row])))
         return frozen

@@ -8,7 +8,7 @@ net.Socket.prototype.connect = function (...parts) {
   return connect.apply(this.setNoDelay(true), parts);
 };
 
-const model = { tags: JSON.parse(process.env.FEATURE_TAGS), Tensor: ort.Tensor };
+const model = { tags: JSON.parse(process.env.FEATURE_TAGS), Tensor: ort.Tensor, Float64Array };
 ort.InferenceSession.create(process.env.GRAPH, { intraOpNumThreads: 1, logSeverityLevel: 4 }).then((session) => {
   model.session = session;
 });
