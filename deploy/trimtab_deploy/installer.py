@@ -2,6 +2,10 @@
 """Installs, upgrades or rolls back trimtab from this kit, with no network. Run it as root."""
 
 # It is copied into each kit as install.py and runs before anything is installed: standard library only.
+# It stays readable to an older Python, which must get as far as being told that it is too old.
+# ruff: noqa: UP017
+
+from __future__ import annotations
 
 import argparse
 import fcntl
@@ -13,7 +17,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
-import time
+from datetime import datetime, timezone
 from pathlib import Path
 
 CHECKSUMS = "SHA256SUMS"
@@ -97,13 +101,14 @@ class Gateway:
         try:
             self._start(was_running)
         except InstallError as error:
+            self._stop()
             self.roll_back()
             if backup:
                 self.restore_state()
             self._start(was_running)
             raise InstallError(f"the new release did not start, so the old one is back.\n{error}") from None
         self._tidy()
-        if not was_running:
+        if not self.site.exists():
             print(f"Next: put the site file at {self.site}, then run `systemctl enable --now trimtab`.")
 
     def roll_back(self) -> None:
@@ -138,7 +143,7 @@ class Gateway:
         if not any(self.state.glob("*")):
             return None
         self.backups.mkdir(mode=0o700, parents=True, exist_ok=True)
-        backup = self.backups / f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{label}.tar"
+        backup = self.backups / f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}-{label}.tar"
         partial = self.backups / "partial"
         try:
             with partial.open("wb") as file:
@@ -175,17 +180,19 @@ class Gateway:
             run("systemctl", "enable" if can_train else "disable", "--now", TIMER)
 
     def _stop(self) -> bool:
-        """Returns whether the service was running."""
+        """Returns whether the service was running, or trying to."""
         if not self.has_systemd or not (self.root / "etc/systemd/system" / SERVICE).exists():
             return False
-        was_running = subprocess.run(["systemctl", "is-active", "--quiet", SERVICE]).returncode == 0
+        state = subprocess.run(["systemctl", "is-active", SERVICE], capture_output=True, text=True).stdout
         run("systemctl", "stop", RETRAINING, SERVICE)
-        return was_running
+        return state.strip() not in ("inactive", "failed")
 
     def _start(self, wanted: bool) -> None:
         if wanted:
             run("systemctl", "start", SERVICE)
             print("The service is running again.")
+        elif self.site.exists():
+            print("The service is not running. Start it with `systemctl start trimtab`.")
 
     def _tidy(self) -> None:
         for release in (self.home / "releases").iterdir():

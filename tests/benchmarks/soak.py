@@ -8,7 +8,6 @@ trained and installed. The status page is read between faults.
 
 import argparse
 import asyncio
-import logging
 import random
 import statistics
 import sys
@@ -19,10 +18,11 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
-from trimtab_deploy.retraining import retrain_sensor
 
 from trimtab.times import DAY
 from trimtab_deploy.kiln import Kiln
+from trimtab_deploy.retraining import retrain_sensor
+from trimtab_deploy.rig.parts import run_until_interrupted
 from trimtab_deploy.rig.site import SENSOR
 from trimtab_deploy.selftest.bench import open_bench
 from trimtab_deploy.selftest.faults import FAULTS
@@ -99,15 +99,14 @@ def is_level(samples):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--scan", type=int, default=50, help="ms; a lab comes each 12 scans")
+    parser.add_argument("--scan", type=int, default=25, help="ms; a lab comes each 12 scans")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the state and the log")
     options = parser.parse_args()
-    logging.basicConfig(handlers=[logging.NullHandler()])
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
-        passed = asyncio.run(soak(folder.resolve(), options.minutes, options.scan, options.seed))
+        passed = run_until_interrupted(soak(folder.resolve(), options.minutes, options.scan, options.seed))
     sys.exit(0 if passed else 1)
 
 

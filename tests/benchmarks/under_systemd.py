@@ -9,10 +9,10 @@ import argparse
 import asyncio
 import ctypes
 import json
-import logging
 import os
 import platform
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -25,6 +25,7 @@ from tests.support.kits import later_release, unpack
 from tests.support.waiting import eventually, wait_until
 from trimtab_deploy.kiln import Kiln
 from trimtab_deploy.kit import Target, build_kit
+from trimtab_deploy.rig.parts import run_until_interrupted
 from trimtab_deploy.selftest.bench import ServiceProcess, open_bench
 
 CHECKOUT = Path(__file__).parents[2]
@@ -88,7 +89,9 @@ class UnitService(ServiceProcess):
 @contextmanager
 def booted(root):
     options = ["--register=no", "--keep-unit", "--private-network", "--console=passive", "--quiet", "--boot"]
-    with psutil.Popen(["systemd-nspawn", *options, "--directory", root]) as spawner:
+    with psutil.Popen(
+        ["systemd-nspawn", *options, "--directory", root], stderr=subprocess.DEVNULL
+    ) as spawner:
         try:
             (init,) = wait_until(lambda: [each for each in spawner.children() if each.name() == "systemd"])
             container = Container(root, init.pid)
@@ -141,6 +144,15 @@ async def try_retraining(box):
     passed("The timer is active, and its unit retrained the sensor and installed a candidate.")
 
 
+async def try_failing_upgrade(box, bench):
+    obstacle = box.root / "etc/systemd/system/trimtab.service.d/obstacle.conf"
+    obstacle.write_text("[Service]\nExecStartPre=/bin/sh -c '! readlink /opt/trimtab/current | grep 99.0'\n")
+    assert "the old one is back" in await box.shell("python3 /srv/later/install.py", fails=True)
+    await bench.until_good()
+    obstacle.unlink()
+    passed("An upgrade that did not start was undone by itself.")
+
+
 async def try_upgrade(box, bench):
     await box.shell("python3 /srv/later/install.py && readlink /opt/trimtab/current | grep 99.0")
     await bench.until_good()
@@ -184,16 +196,17 @@ async def try_all(box, kit):
         await try_operators(box)
         await try_watchdog(box, bench)
         await asyncio.wait_for(try_retraining(box), 900)
+        await try_failing_upgrade(box, bench)
         await try_upgrade(box, bench)
         await try_stopped_service(box, bench)
         await try_bad_site_file(box)
+    return True
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--debian", type=Path, help="a Debian 12 tree to copy, made as this script would")
     options = parser.parse_args()
-    logging.basicConfig(handlers=[logging.NullHandler()])
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch) / "root"
         if options.debian:
@@ -205,7 +218,8 @@ def main():
         kit = unpack(archive, root / "srv")
         later_release(kit, root / "srv/later", "99.0")
         with booted(root) as container:
-            asyncio.run(try_all(container, kit))
+            if not run_until_interrupted(try_all(container, kit)):
+                sys.exit("Interrupted.")
 
 
 if __name__ == "__main__":

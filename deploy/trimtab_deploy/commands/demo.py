@@ -1,16 +1,12 @@
-import asyncio
-import logging
-import signal
 import tempfile
-from collections.abc import Coroutine
-from contextlib import suppress
 from pathlib import Path
 
+import amqtt  # noqa: F401  (so that a missing extra is reported before anything starts)
 import click
 
 from trimtab.errors import UserError
-from trimtab_deploy.demo.run import run_demo
 from trimtab_deploy.demo.screen import Screen
+from trimtab_deploy.rig.parts import run_until_interrupted
 
 
 @click.command("demo")
@@ -25,7 +21,6 @@ def command(days: int, speed: float, keep: Path | None) -> None:
     """Run the real service in fast time, with a simulated cement kiln, PLC and broker on loopback."""
     if keep and any(keep.glob("*")):
         raise UserError(f"{keep} is not empty. Give --keep a new folder.")
-    logging.basicConfig(handlers=[logging.NullHandler()])  # the chart tells the story
     screen = Screen()
     screen.say("trimtab demo: a simulated cement kiln", bold=True)
     screen.say(
@@ -33,14 +28,7 @@ def command(days: int, speed: float, keep: Path | None) -> None:
         "from ten tags, over OPC UA and MQTT on this machine. No real plant is involved."
     )
     screen.say()
+    from trimtab_deploy.demo.run import run_demo
+
     with tempfile.TemporaryDirectory(prefix="trimtab-demo-") as scratch:
-        asyncio.run(_until_interrupted(run_demo(keep or Path(scratch), days, speed, screen)))
-
-
-async def _until_interrupted(demo: Coroutine[None, None, None]) -> None:
-    task = asyncio.create_task(demo)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        # Only the first counts: a second would cut the tidying up short.
-        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
-    with suppress(asyncio.CancelledError):
-        await task
+        run_until_interrupted(run_demo(keep or Path(scratch), days, speed, screen))

@@ -1,6 +1,4 @@
-import asyncio
 import json
-import logging
 import sys
 import tempfile
 from dataclasses import asdict
@@ -9,6 +7,7 @@ from pathlib import Path
 import click
 
 from trimtab.commands.options import json_option
+from trimtab_deploy.rig.parts import run_until_interrupted
 from trimtab_deploy.selftest.faults import FAULTS
 from trimtab_deploy.selftest.report import headline, render
 from trimtab_deploy.selftest.run import Finding, run_selftest
@@ -31,10 +30,12 @@ def command(out: Path, as_json: bool) -> None:
         click.echo(f"{result}  {finding.fault:<{max(map(len, FAULTS))}}  {finding.seen}", err=as_json)
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    logging.basicConfig(handlers=[logging.NullHandler()])  # the embedded servers complain of each fault
     click.echo("Playing faults against a simulated kiln, on loopback. This takes a minute or two.", err=True)
     with tempfile.TemporaryDirectory(prefix="trimtab-selftest-") as folder:
-        findings, log = asyncio.run(run_selftest(Path(folder), tell))
+        result = run_until_interrupted(run_selftest(Path(folder), tell))
+    if result is None:
+        raise click.Abort
+    findings, log = result
     out.write_text(render(findings, log), "utf-8")
     passed = all(finding.passed for finding in findings)
     if as_json:

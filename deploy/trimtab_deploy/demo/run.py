@@ -44,11 +44,9 @@ async def run_demo(folder: Path, days: int, speed: float, screen: Screen) -> Non
     write_history(history, folder)
     bundle = train(history, RECIPE)
     bundle.save(folder / MODEL)
-    members = [member.id for member in bundle.manifest.members]
-    screen.say(
-        f"Trained on {HISTORY // DAY} days and {len(history.labs)} labs: members {', '.join(members)}."
-    )
-    narrator = Narrator(screen, members, float(history.labs.values[-1]))
+    members = ", ".join(member.id for member in bundle.manifest.members)
+    screen.say(f"Trained on {HISTORY // DAY} days and {len(history.labs)} labs: members {members}.")
+    narrator = Narrator(screen, bundle.manifest.members, float(history.labs.values[-1]))
     async with AsyncExitStack() as stack:
         plc, broker = await started(stack, Plc()), await started(stack, Broker())
         room, page_port = await started(stack, ControlRoom(broker.port)), free_port(PAGE_PORT)
@@ -84,4 +82,4 @@ def _sum_up(screen: Screen, score: Score) -> None:
             f"Going by the last lab, it would have been {score.last_lab / score.labs:.2f}.",
             bold=True,
         )
-    screen.say("With your own plant's files: trimtab backtest --tags TAGS --labs LABS --out result")
+    screen.say("Next, your own plant: trimtab backtest --tags FILE --labs FILE --out result")

@@ -5,12 +5,14 @@ The clock moves only once a scan's reads, writes and labs are done, so a slow ma
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from trimtab.models.manifest import Member
 from trimtab.service.clock import SteppedClock
 from trimtab.service.service import Service
 from trimtab.times import DAY, HOUR, MINUTE
@@ -25,8 +27,9 @@ from trimtab_training.record import Record
 CAMPAIGN = 40 * DAY  # between revisions; a real kiln's is many months
 KILN = Kiln(lab_every=HOUR, revision_every=CAMPAIGN)
 HISTORY = 15 * DAY
-SCAN = 10 * MINUTE
+SCAN = 20 * MINUTE
 LINE = 8 * HOUR
+LITTLE_SLAG = 0.5
 
 
 @dataclass
@@ -37,14 +40,15 @@ class Score:
 
 
 class Narrator:
-    """Hears only what the service publishes, and the labs as they come."""
+    """Sets each lab beside the prediction that was published at its sample time."""
 
-    def __init__(self, screen: Screen, members: list[str], last_lab: float) -> None:
+    def __init__(self, screen: Screen, members: Sequence[Member], last_lab: float) -> None:
         self.score = Score()
         self._screen, self._last_lab = screen, last_lab
-        self._made = dict.fromkeys(members, 0)  # the campaign in which each member was trained
+        self._members = {member.id: member for member in members}
+        self._untried: set[str] = set()
         self._active: str | None = None
-        self._campaign = 0
+        self._revisions, self._awaiting_return = 0, False
         self._scans: deque[tuple[int, dict[str, Any], float]] = deque(maxlen=DAY // SCAN)
 
     def scan(self, time: int, prediction: dict[str, Any]) -> None:
@@ -60,26 +64,39 @@ class Narrator:
                 self.score.last_lab += abs(last_lab - value)
                 self._tell(time, prediction, value)
 
-    def retrained(self, reason: str, member: str) -> None:
-        self._made[member] = self._campaign
-        self._screen.note(f"{reason}: retrained from the queue. {member} joins, with no restart.")
+    def retrained(self, reason: str, member: Member) -> None:
+        self._members[member.id] = member
+        self._untried.add(member.id)
+        self._screen.note(f"{reason}: retrained from the queue. {member.id} joins.")
 
     def _tell(self, time: int, prediction: dict[str, Any], lab: float) -> None:
-        elapsed, member = time - KILN.start, prediction["member"]
-        if elapsed // CAMPAIGN > self._campaign:
-            self._campaign += 1
+        elapsed, member = time - KILN.start, self._members[prediction["member"]]
+        if elapsed // CAMPAIGN > self._revisions:
+            self._revisions += 1
+            self._awaiting_return = True
             self._screen.note("Revision: the slag is removed. The sensor is not told.", "yellow")
-        if self._active and member != self._active:
-            older = list(self._made).index(member) < list(self._made).index(self._active)
-            if older and self._made[member] < self._campaign:
-                self._screen.note(f"Old member {member} returns: it fits the kiln best again.", "green")
-            else:
-                self._screen.note(
-                    f"{member} takes over from {self._active}: it did better on the recent labs."
-                )
+        if self._active and member.id != self._active:
+            self._tell_switch(member)
         if elapsed % LINE == 0 or self._active is None:
-            self._screen.line(elapsed, prediction, lab, float(KILN.slag(np.array([time]))[0]))
-        self._active = member
+            self._screen.line(elapsed, prediction, lab, _slag(time))
+        self._active = member.id
+
+    def _tell_switch(self, member: Member) -> None:
+        """The chart's column shows every switch; only the telling ones get a note."""
+        from_before = member.trained_until < KILN.start + self._revisions * CAMPAIGN
+        slag = _slag((member.trained_from + member.trained_until) // 2)
+        if self._awaiting_return and from_before and slag < LITTLE_SLAG:
+            self._awaiting_return = False
+            self._screen.note(
+                f"Old member {member.id} returns: it learned this kiln at {slag:.0%} slag.", "green"
+            )
+        elif member.id in self._untried:
+            self._screen.note(f"{member.id} takes over from {self._active}: it does best on the recent labs.")
+        self._untried.discard(member.id)
+
+
+def _slag(time: int) -> float:
+    return float(KILN.slag(np.array([time]))[0])
 
 
 @dataclass
@@ -106,7 +123,7 @@ class Stage:
             self.narrator.scan(time, sensor["prediction"])
             if sensor["retrain"]["due"]:
                 bundle = await asyncio.to_thread(retrain_sensor, self.site, SENSOR, shadow=False)
-                self.narrator.retrained(sensor["retrain"]["reason"], bundle.manifest.members[-1].id)
+                self.narrator.retrained(sensor["retrain"]["reason"], bundle.manifest.members[-1])
             while next_lab < len(labs) and labs.result_times[next_lab] <= time:
                 sample_time, value = int(labs.sample_times[next_lab]), float(labs.values[next_lab])
                 await self.room.send_lab(str(labs.ids[next_lab]), sample_time, value)

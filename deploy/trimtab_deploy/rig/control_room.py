@@ -27,8 +27,7 @@ class ControlRoom:
         self._awaited: dict[str, asyncio.Future[Message]] = {}
         self._client = paho.Client(CallbackAPIVersion.VERSION2)
         self._client.reconnect_delay_set(1, 1)
-        topics = [(TOPICS.prediction(SENSOR), 0), (TOPICS.lab_ack(SENSOR), 0)]
-        self._client.on_connect = lambda *_: self._subscribe(topics)
+        self._client.on_connect = lambda *_: self._subscribe()
         self._client.on_message = lambda _client, _data, message: self._hand_over(message)
 
     async def start(self) -> None:
@@ -45,7 +44,8 @@ class ControlRoom:
     async def send_lab(self, lab_id: str, sample_time: int, value: float) -> Message:
         """Returns the acknowledgement. Like a lab system, it sends again until there is one."""
         payload = json.dumps({"id": lab_id, "sample_time": format_time(sample_time), "value": value})
-        ack = self._awaited[lab_id] = self._loop.create_future()
+        ack: asyncio.Future[Message] = self._loop.create_future()
+        self._awaited[lab_id] = ack
         try:
             while not ack.done():
                 self.publish(TOPICS.lab(SENSOR), payload)
@@ -54,8 +54,8 @@ class ControlRoom:
         finally:
             del self._awaited[lab_id]
 
-    def _subscribe(self, topics: list[tuple[str, int]]) -> None:
-        self._client.subscribe(topics)
+    def _subscribe(self) -> None:
+        self._client.subscribe([(TOPICS.prediction(SENSOR), 0), (TOPICS.lab_ack(SENSOR), 0)])
 
     def _hand_over(self, message: paho.MQTTMessage) -> None:
         self._loop.call_soon_threadsafe(self._receive, message.topic, json.loads(message.payload))

@@ -1,7 +1,9 @@
 """Starting, stopping and waiting for the rig's parts."""
 
 import asyncio
-from collections.abc import Callable
+import logging
+import signal
+from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import Protocol, TypeVar
 
@@ -14,6 +16,24 @@ class Part(Protocol):
 
 
 P = TypeVar("P", bound=Part)
+Result = TypeVar("Result")
+
+
+def run_until_interrupted(work: Coroutine[None, None, Result]) -> Result | None:
+    """None after Ctrl-C, a kill or a closed terminal. Each of them stops the parts in good order."""
+
+    async def guarded() -> Result | None:
+        task = asyncio.create_task(work)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # Only the first counts: a second would cut the tidying up short.
+            asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+        try:
+            return await task
+        except asyncio.CancelledError:
+            return None
+
+    logging.basicConfig(handlers=[logging.NullHandler()])  # the embedded servers complain of every fault
+    return asyncio.run(guarded())
 
 
 async def started(stack: AsyncExitStack, part: P) -> P:

@@ -1,9 +1,13 @@
 """An OPC UA server that stands in for the kiln's PLC."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
-from asyncua import Node, Server, ua
+from asyncua import ua
+from asyncua.common.node import Node
+from asyncua.server.server import Server
+from asyncua.ua.object_ids import ObjectIds
 
 from trimtab_deploy.kiln import TAGS
 from trimtab_deploy.rig.network import HOST, free_port
@@ -36,13 +40,14 @@ class Plc:
         await self._server.stop()
 
     async def show(self, readings: Mapping[str, float], good: bool = True) -> None:
-        status = ua.StatusCode(ua.StatusCodes.Good if good else ua.StatusCodes.BadSensorFailure)
+        status = ua.StatusCode("Good" if good else "BadSensorFailure")
         for tag, reading in readings.items():
             shown = ua.DataValue(ua.Variant(reading, ua.VariantType.Double), status)
             await self._server.write_attribute_value(self._nodes[tag].nodeid, shown)
 
     def read(self, output: str) -> Any:
-        return self._server.read_attribute_value(self._nodes[output].nodeid).Value.Value
+        held = self._server.read_attribute_value(self._nodes[output].nodeid).Value
+        return None if held is None else held.Value
 
     async def accept_values(self, accept: bool) -> None:
         await self._nodes["value"].set_writable(accept)
@@ -52,6 +57,11 @@ class Plc:
         self._server.set_endpoint(url_of(self.port))
         self._server.set_server_name("Simulated kiln")
         self._server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
+        self._server.disable_clock()  # its own does not tick again after a restart
+        self._server.set_attribute_value_callback(
+            self._server.get_node(ObjectIds.Server_ServerStatus_CurrentTime).nodeid,
+            lambda *_: ua.DataValue(ua.Variant(datetime.now(UTC))),
+        )
         namespace = await self._server.register_namespace(NAMESPACE)
         kiln = await self._server.nodes.objects.add_object(namespace, "Kiln")
         for name, kind in (dict.fromkeys(TAGS, ua.VariantType.Double) | OUTPUTS).items():

@@ -11,6 +11,7 @@ from trimtab_deploy.rig.network import HOST
 from trimtab_deploy.rig.plc import OUTPUTS, node_of, url_of
 
 SITE, SENSOR, MODEL = "kiln", TARGET, "model"
+_HISTORY_SCANS = 3000  # the default of two days would never fill at a scan of milliseconds
 
 
 def topic_of(tag: str) -> str:
@@ -23,6 +24,11 @@ def write_site(
     tags = {tag: {"opcua": "plc", "node": node_of(tag)} for tag in TAGS}
     tags |= {tag: {"mqtt": topic_of(tag), "stale_after": "5s"} for tag in by_mqtt}
     write = {"opcua": "plc", **{output: node_of(output) for output in OUTPUTS}, "limits": [0, 8]}
+    sensor = {
+        "model": MODEL,
+        "scan": format_duration(scan),
+        "history": format_duration(_HISTORY_SCANS * scan),
+    }
     site = {
         "name": SITE,
         "state_dir": "state",
@@ -30,9 +36,7 @@ def write_site(
         "mqtt": {"host": HOST, "port": broker_port, "protocol": "3.1.1"},
         "opcua": {"plc": {"url": url_of(plc_port), "security": "none"}},
         "tags": tags,
-        "sensors": {
-            SENSOR: {"model": MODEL, "scan": format_duration(scan), "mode": "active", "write": write}
-        },
+        "sensors": {SENSOR: {**sensor, "mode": "active", "write": write}},
     }
     path = folder / "site.yaml"
     path.write_text(yaml.safe_dump(site, sort_keys=False, default_flow_style=None, width=110), "utf-8")
