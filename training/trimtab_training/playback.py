@@ -16,7 +16,7 @@ from trimtab.models.lab_windows import Lab
 from trimtab_training.options import Options
 from trimtab_training.progress import progress
 from trimtab_training.record import Record, TagTable
-from trimtab_training.survey import input_values, paired_lab
+from trimtab_training.survey import input_columns, input_values, paired_lab
 from trimtab_training.train import believed_labs, retrain_from
 
 CHUNK = 512  # scans; their windows then fit the processor's cache
@@ -61,10 +61,12 @@ class Playback:
         self._member_ids: dict[str, int] = {}
         self._ensemble: Ensemble | None = None  # the one that `_numbers` is for
         self._parts: list[tuple[Ints, Floats, Floats, Floats, Ints, Ints]] = []
-        tags = record.tags
+        tags, scan = record.tags, options.settings.scan
+        columns = input_columns(tags, bundle.manifest)
+        self._paired = lambda index: paired_lab(self.engine.watch, tags, columns, record.labs, index, scan)
         begin, end = tags.times.searchsorted([options.until - self.engine.watch.retention, options.until + 1])
         self.engine.recall(tags.times[begin:end], input_values(tags, bundle.manifest, slice(begin, end)))
-        times = _scan_times(tags, options.until, options.settings.scan)
+        times = _scan_times(tags, options.until, scan)
         self.engine.installed = int(times[0])
         wanted = (
             None
@@ -83,8 +85,8 @@ class Playback:
             self._learn_until(int(chunk[-1]))
         self._retrains = False
         self._learn_until(int(self._due.max(initial=0)))
-        columns = (np.concatenate(column) for column in zip(*self._parts, strict=True))
-        self.scans = Scans(*columns, tuple(self._member_ids))  # type: ignore[call-arg, arg-type]
+        times, values, lows, highs, qualities, members = map(np.concatenate, zip(*self._parts, strict=True))
+        self.scans = Scans(times, values, lows, highs, qualities, members, tuple(self._member_ids))
         self._parts = []
 
     def _play(self, seen: Seen) -> None:
@@ -102,7 +104,7 @@ class Playback:
         """Whether the model changed."""
         first = self.engine.fold
         while self._next_lab < len(self._due) and self._due[self._next_lab] <= time:
-            fold, lab = self.engine.fold, paired_lab(self.engine.watch, self._labs, self._next_lab)
+            fold, lab = self.engine.fold, self._paired(self._next_lab)
             outcome = fold.add(lab)
             self.doubted[self._next_lab] = outcome.status in ("quarantined", "rejected")
             for released in outcome.released:

@@ -8,7 +8,7 @@ import numpy as np
 
 from trimtab.arrays import Floats
 from trimtab.engine.settings import Settings
-from trimtab.engine.watch import Watch
+from trimtab.engine.watch import Row, Watch
 from trimtab.errors import UserError
 from trimtab.models.lab_windows import Lab, LabWindows, Layout
 from trimtab.models.manifest import Basics, Recipe
@@ -99,25 +99,35 @@ def require_labs(count: int, record: Record, which: str) -> None:
 
 def input_values(tags: TagTable, basics: Basics, rows: slice) -> Floats:
     """The model's tags, in its order."""
-    return tags.values[rows][:, [_column(tags, name, "The model") for name in basics.tag_names]]
+    return tags.values[rows][:, input_columns(tags, basics)]
+
+
+def input_columns(tags: TagTable, basics: Basics) -> list[int]:
+    return [_column(tags, name, "The model") for name in basics.tag_names]
 
 
 def pair_labs(tags: TagTable, labs: LabTable, basics: Basics, settings: Settings) -> LabWindows:
     """Each lab with the window that a running sensor would have given it. Unmatched labs are left out."""
-    watch, seen, paired = Watch(basics, settings), 0, []
+    watch, seen, paired, columns = Watch(basics, settings), 0, [], input_columns(tags, basics)
     needed = tags.times.searchsorted(labs.result_times, side="right").tolist()
     for index, rows_needed in enumerate(needed):
         while seen < rows_needed:
             rows = slice(seen, seen + CHUNK)
             watch.see(tags.times[rows], input_values(tags, basics, rows))
             seen += CHUNK
-        paired.append(paired_lab(watch, labs, index))
+        paired.append(paired_lab(watch, tags, columns, labs, index))
     return LabWindows.of(Layout(basics.grid.lags, basics.tag_names), paired)
 
 
-def paired_lab(watch: Watch, labs: LabTable, index: int) -> Lab:
+def paired_lab(
+    watch: Watch, tags: TagTable, columns: list[int], labs: LabTable, index: int, scan: int | None = None
+) -> Lab:
+    """With a `scan` period, the tags are as its last scan saw them."""
     sample_time, result_time = int(labs.sample_times[index]), int(labs.result_times[index])
-    window = watch.pair(sample_time, result_time)
+    time = sample_time // scan * scan if scan else sample_time
+    row = max(int(tags.times.searchsorted(time, side="right")) - 1, 0)
+    scanned = Row(time if scan else int(tags.times[row]), tags.values[row, columns])
+    window = watch.pair(sample_time, scanned, result_time)
     return Lab(str(labs.ids[index]), sample_time, result_time, float(labs.values[index]), window)
 
 

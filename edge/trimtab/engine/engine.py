@@ -15,7 +15,7 @@ from trimtab.engine.observation import Observation, Observer
 from trimtab.engine.predictions import Predictions
 from trimtab.engine.quality import UNCERTAIN, Condition
 from trimtab.engine.settings import Settings
-from trimtab.engine.watch import Seen, Watch
+from trimtab.engine.watch import Row, Seen, Watch
 from trimtab.models.bundle import Bundle
 from trimtab.models.lab_windows import Lab
 from trimtab.times import HOUR
@@ -48,8 +48,8 @@ class Engine:
         if len(times):
             self.watch.see(times, values)
 
-    def pair(self, sample_time: int) -> Floats | None:
-        return self.watch.pair(sample_time)
+    def pair(self, sample_time: int, scanned: Row | None = None) -> Floats | None:
+        return self.watch.pair(sample_time, scanned)
 
     def add_lab(self, id: str, sample_time: int, result_time: int, value: float) -> Outcome:
         """Pair and learn in one go. A service pairs on its loop, and calls `fold.add` on another thread."""

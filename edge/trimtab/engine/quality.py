@@ -38,6 +38,10 @@ _WORDS = {
     "frozen": "{} is frozen: it always moved in training, and now stands exactly still",
     "impossible": "{} has an impossible value",
     "failed": "{} has no usable value",
+    "replaced": "{} has a new instrument, and no lab has been seen with it yet",
+    "clamped": "The value is held at a write limit",
+    "rate_limited": "The value is held back by the rate limit",
+    "internal_error": "The model failed in this scan; the service's log has the details",
 }
 
 

@@ -30,6 +30,7 @@ class Freeze(NamedTuple):
     tag: int
     start: int  # when it stopped moving, which is well before that could be known
     noticed: int
+    value: float
 
 
 class Screen:
@@ -50,7 +51,7 @@ class Screen:
     def apply(self, times: Ints, values: Floats) -> Screened:
         conditions = self._plant_conditions(times, values)
         frozen = self._frozen(times, values, conditions)
-        possible = (values >= self._low) & (values <= self._high)
+        possible = self._possible(values)
         if frozen is None and np.count_nonzero(possible) == possible.size:
             return Screened(values, None, conditions)
         faults = np.zeros(values.shape, np.int64) if frozen is None else frozen * TagFault.FROZEN
@@ -58,11 +59,23 @@ class Screen:
         faults[~np.isfinite(values)] = TagFault.FAILED
         return Screened(np.where(faults, np.nan, values), faults, conditions)
 
+    def recheck(self, values: Floats) -> Floats | None:
+        """One past row, as far as it can be judged by itself; None if the plant was stopped."""
+        if self._running and self._stopped(values[self.running_tag]):
+            return None
+        return np.where(self._possible(values), values, np.nan)
+
+    def _possible(self, values: Floats) -> Mask:
+        return (values >= self._low) & (values <= self._high)
+
+    def _stopped(self, signal: Floats) -> Mask:
+        assert self._running is not None
+        return np.asarray(np.isfinite(signal) & ~self._running.holds(signal))
+
     def _plant_conditions(self, times: Ints, values: Floats) -> Ints:
         if self._running is None:
             return np.zeros(len(times), dtype=np.int64)
-        signal = values[:, self.running_tag]
-        stopped = np.isfinite(signal) & ~self._running.holds(signal)
+        stopped = self._stopped(values[:, self.running_tag])
         last_stop = np.maximum.accumulate(np.where(stopped, times, self._last_stop))
         self._last_stop = last_stop[-1]
         settling = np.where(times - last_stop <= self._running.settle, Condition.SETTLING, 0)
@@ -88,5 +101,5 @@ class Screen:
         if not np.count_nonzero(frozen):
             return None
         for row, tag in np.argwhere(frozen & ~previous(was_frozen, frozen)).tolist():
-            self.freezes.append(Freeze(tag, int(last_change[row, tag]), int(times[row])))
+            self.freezes.append(Freeze(tag, int(last_change[row, tag]), int(times[row]), values[row, tag]))
         return frozen

@@ -15,6 +15,11 @@ GAP_SCANS = 3
 LEAST_SPAN = 2 * DAY
 
 
+class Row(NamedTuple):
+    time: int
+    values: Floats  # (tags,), as they were read
+
+
 class Seen(NamedTuple):
     times: Ints
     screened: Screened
@@ -57,17 +62,23 @@ class Watch:
         windows[0] = seen.screened.values
         return windows
 
-    def pair(self, sample_time: int, now: int | None = None) -> Floats | None:
+    def pair(self, sample_time: int, scanned: Row | None = None, now: int | None = None) -> Floats | None:
         """The window (lags, tags) behind a lab, or None if it cannot be matched.
 
-        `now` is the lab's arrival, where rows after that have already been seen.
+        History has only the first scan of each cell, so give `scanned`, the last one at or before the sample
+        time, where it is known. `now` is the lab's arrival, where rows after that have already been seen.
         """
         now = self.last_time if now is None else now
         rows = self.history.rows_at(sample_time, now)
         if rows is None:
             return None
         window, times = self.history.values(rows), self.history.times(rows)
-        for freeze in self.screen.freezes:
-            if freeze.start < sample_time and sample_time - self._reach <= freeze.noticed <= now:
-                window[(times > freeze.start) & (times <= freeze.noticed), freeze.tag] = np.nan
+        had_failed = np.isnan(window[0])
+        if scanned and times[0] <= scanned.time <= sample_time:
+            if (present := self.screen.recheck(scanned.values)) is None:
+                return None
+            window[0], times[0] = present, scanned.time
+        for tag, start, noticed, value in self.screen.freezes:
+            if noticed <= now and (had_failed[tag] or noticed >= sample_time - self._reach):
+                window[(times > start) & (window[:, tag] == value), tag] = np.nan
         return None if np.isnan(window[0]).all() else window

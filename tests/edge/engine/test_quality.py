@@ -7,6 +7,7 @@ from tests.support.records import DEAD_TIME, NAMES, column, mill, mill_bundle, p
 from trimtab.engine.engine import Engine
 from trimtab.engine.quality import BAD, GOOD, UNCERTAIN, in_words
 from trimtab.engine.settings import Settings, TagOverride
+from trimtab.engine.watch import Row
 from trimtab.models.inputs import Running
 from trimtab.models.manifest import Recipe
 from trimtab.times import DAY, HOUR, MINUTE
@@ -90,6 +91,15 @@ def test_a_gap_between_rows_is_never_bad_and_a_lab_in_it_is_unmatched():
     after = engine.scan(np.array([CUT + 40 * MINUTE]), RECORD.tags.values[FIRST - 1 : FIRST])
     assert (after.qualities[0], after.reasons(0)) == (UNCERTAIN, ["gap"])
     assert engine.add_lab("x", CUT + 20 * MINUTE, CUT + 41 * MINUTE, 10).status == "unmatched"
+
+
+def test_a_lab_pairs_with_the_last_scan_before_its_sample_and_not_the_first_of_its_cell():
+    engine = warmed(Engine(mill_bundle()), RECORD, CUT)
+    later = np.array([210.0, 51, -9999, 910])
+    engine.scan(np.array([CUT + 30_000]), later[None])
+    window = engine.pair(CUT + 31_000, Row(CUT + 30_000, later))
+    assert np.array_equal(window[0], [210, 51, np.nan, 910], equal_nan=True)
+    assert np.array_equal(window[1], RECORD.tags.values[FIRST - 2])
 
 
 def test_overdue_labs_hold_the_bias_and_widen_the_band(strategy):
