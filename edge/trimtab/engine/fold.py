@@ -61,7 +61,7 @@ class Fold:
         self.learner: Learner = LEARNERS[self.strategy](ensemble, self.as_published)
         self.new_labs = 0  # learned since the bundle was trained
         self._limits = self.settings.lab_limits or manifest.labs.limits
-        self._band = Band(manifest.members[-1].held_out_errors)
+        self._band = Band(manifest.members[-1].held_out_errors, manifest.labs.pending)
         self._quarantine, self._drift = Quarantine(bundle.layout), Drift(ensemble)
         self._drifted, self._last_lab = False, -NEVER
         self._arrivals: list[int] = []  # when each past readout came into force
@@ -115,7 +115,7 @@ class Fold:
         evidence, was = self._evidence(lab, outputs), self.belief
         predicted = lab.value - evidence.error
         trusted = self.as_published or lab.follows_change
-        admitted = [lab] if trusted else [held.lab for held in self._quarantine.review(evidence, was.band)]
+        admitted = [lab] if trusted else self._quarantine.review(evidence, was.band)
         if not admitted:
             reason = f"far from the prediction, {predicted:.4g}; it counts only if the next labs agree"
             return Outcome("quarantined", reason, predicted)

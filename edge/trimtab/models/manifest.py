@@ -45,6 +45,11 @@ class LabHabits(Stored):
     limits: Span  # a lab outside these is rejected
     bins: Span  # labs below the first or above the second are rare
 
+    @property
+    def pending(self) -> int:
+        """How many labs are usually on their way."""
+        return self.delay // max(self.interval, 1)
+
 
 class Recipe(Stored):
     """The user's choices, which retraining keeps to."""

@@ -36,6 +36,7 @@ def fit_echo(errors: Floats, known: Ints | None = None) -> Floats:
     known = np.arange(len(errors)) if known is None else known
     if (known > 0).sum() < FEWEST:
         return FIRST_GUESS
+    errors = errors - errors.mean()  # or a wrong level would pass for an echo, which then hides it
     parts = np.column_stack([lfilter(above, _BELOW, errors) for above in _ABOVE])[known[known > 0] - 1]
     target = left = errors[known > 0]
     trust = np.ones(len(target))

@@ -68,6 +68,8 @@ def _round(fitted: Fitted, signals: Floats, y: Floats, recipe: Recipe) -> Fitted
     squares, counts = np.bincount(groups, weights**2), np.bincount(groups, settled)
     variances = ((squares + INERTIA * variances) / (counts + INERTIA)).clip(*VARIANCE_LIMITS)
     variances[[-4, -1]], variances[-3] = 1, max(variances[-3], LEAST_OUTPUT_VARIANCE)
+    weights = weights.copy()
+    weights[-1] += np.median(y - Mlp(shape, weights).predict(signals))  # a strong echo leaves the level open
     mlp = Mlp(shape, weights)
     return Fitted(mlp, variances, noise_of(residuals(weights), settled), fit_echo(y - mlp.predict(signals)))
 

@@ -10,7 +10,7 @@ from trimtab_training.auto.echo import FIRST_GUESS, fit_echo, trusted, whitened
 
 STEPS = 3  # for each estimate of the echo
 NEXT_SHARE, GROUP_SHARE = 0.5, 0.25
-SPARSITY = 0.1  # pushes a column that the data say little about towards zero
+SPARSITY = 0.5  # pushes a column that the data say little about towards zero
 NEGLIGIBLE = 1e-4  # of the largest variance, or of the noise
 LEAST_NOISE = 1e-6
 
@@ -23,7 +23,7 @@ class Regression(NamedTuple):
 
 
 def regress(x: Floats, y: Floats, guesses: Floats, fixed: Floats, rounds: int = 4) -> Regression:
-    """`guesses` (groups, size) start the variances of the leading columns; the others' are `fixed`.
+    """`guesses` (groups, size) start the variances of the leading columns; the others' are `fixed`, and the last is 1.
 
     Columns of one group are a tag's windows, and share their evidence: most with the next window.
     """
@@ -45,6 +45,7 @@ def regress(x: Floats, y: Floats, guesses: Floats, fixed: Floats, rounds: int = 
             noise = noise_of(target - white @ weights[live], settled)
             squares, counts = (own[learned].reshape(-1, size) @ pooling for own in (weights**2, known))
             variances[learned] = (squares / (counts + SPARSITY)).ravel() + 1e-12
+    weights[-1] += np.median(y - x @ weights)  # a strong echo leaves the level open
     return Regression(weights, variances, noise, echo)
 
 

@@ -11,6 +11,7 @@ from trimtab_training.auto.network import Fitted, first_guess, improve
 from trimtab_training.auto.relevance import Regression, regress
 
 MOST_SIGNALS = 10
+ROUNDS = 3
 MOST_PAST_WINDOWS = 36  # inputs of a member, besides each tag's nearest window
 CHANCE = 4.0  # standard errors: a filter much weaker than this is noise
 UNSEEN, SEEN = 2.0, 5.5  # standard errors: the usual filter's share, and the strength at which that halves
@@ -25,11 +26,19 @@ class Response(NamedTuple):
     noise: float
 
 
-def find_response(z: Floats, y: Floats, recipe: Recipe, rng: np.random.Generator) -> Response:
-    """`z` is (labs, tags, windows); it and `y` are standardised."""
+def fit_straight(z: Floats, y: Floats, guesses: Floats | None = None) -> Regression:
+    """`z` is (labs, tags, windows); it and `y` are standardised. Recent windows start as the likelier."""
     labs, tags, size = z.shape
-    flat, guesses = z.reshape(labs, -1), np.tile(0.1 / tags / np.sqrt(1 + np.arange(size)), (tags, 1))
-    straight = regress(np.column_stack([flat, np.ones(labs)]), y, guesses, np.ones(1))
+    if guesses is None:
+        guesses = np.tile(0.1 / tags / np.sqrt(1 + np.arange(size)), (tags, 1))
+    return regress(np.column_stack([z.reshape(labs, -1), np.ones(labs)]), y, guesses, np.ones(1), ROUNDS)
+
+
+def find_response(
+    z: Floats, y: Floats, straight: Regression, recipe: Recipe, rng: np.random.Generator
+) -> Response:
+    labs, tags, size = z.shape
+    flat = z.reshape(labs, -1)
     chosen, filters, strengths = _first_filters(z, straight)
     own = z[:, chosen]
     fitted = first_guess(0.5 * strengths, straight.noise, straight.echo, recipe, rng)

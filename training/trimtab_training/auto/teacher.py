@@ -14,8 +14,8 @@ from trimtab.models.network import Network, Scaling
 from trimtab_training.auto.metric import LABS as NEIGHBOUR_LABS
 from trimtab_training.auto.metric import fit_neighbours
 from trimtab_training.auto.plans import Planner
-from trimtab_training.auto.response import Response, find_response
-from trimtab_training.auto.windows import windows
+from trimtab_training.auto.response import Response, find_response, fit_straight
+from trimtab_training.auto.windows import as_features, coarse_windows, finer_windows
 from trimtab_training.members import make_member
 from trimtab_training.pruning import prune
 from trimtab_training.strategies.teacher import Lesson, Teacher
@@ -43,22 +43,28 @@ class AutoTeacher(Teacher):
     def teach(self, lesson: Lesson) -> list[Member]:
         basics, labs = lesson.basics, lesson.labs.take(slice(-HISTORY, None))
         held_out = 0 if lesson.members else max(int(HELD_OUT * len(labs)), 2)
-        candidates, fitted = windows(basics), slice(len(labs) - held_out)
-        features = [feature for own in candidates for feature in own]
-        x, y = Features(basics, features).of(np.ascontiguousarray(labs.block)), labs.values
-        scaling = _scaling(x[fitted], y[fitted], len(candidates))
-        z = WIDE * scaling.inputs(x[fitted]).reshape(-1, len(candidates), len(candidates[0]))
-        response = self._response = find_response(z, scaling.target(y[fitted]), basics.recipe, lesson.rng)
-        inputs = response.inputs
+        fitted = labs.take(slice(len(labs) - held_out))
+        block, windows = np.ascontiguousarray(fitted.block), coarse_windows(basics)
+        _, z, y = _standardised(basics, windows, block, fitted.values)
+        coarse = fit_straight(z, y)
+        weights, variances = (own[:-1].reshape(z.shape[1:]) for own in (coarse.weights, coarse.variances))
+        windows, parents = finer_windows(basics, windows, weights, block)
+        scaling, z, y = _standardised(basics, windows, block, fitted.values)
+        straight = fit_straight(z, y, np.take_along_axis(variances, parents, axis=1))
+        response = self._response = find_response(z, y, straight, basics.recipe, lesson.rng)
+
+        inputs, candidates = response.inputs, as_features(basics, windows)
+        features = [candidates[index] for index in inputs]
         scaling = scaling.model_copy(
             update={"centres": scaling.centres[inputs], "scales": scaling.scales[inputs]}
         )
         network = Network(shape=response.mlp.shape, weights=_widened(response.mlp), scaling=scaling)
-        x = x[:, inputs]
-        errors = _forebear_errors(lesson) if lesson.members else (y - network.predict(x))[-held_out:]
-        training = x[fitted], y[fitted], labs.sample_times[fitted]
-        own = [features[index] for index in inputs]
-        member = make_member(lesson.new_id(), own, network, training, errors, lesson.rng)
+        x = Features(basics, features).of(labs.block)
+        errors = (
+            _forebear_errors(lesson) if lesson.members else (labs.values - network.predict(x))[-held_out:]
+        )
+        training = x[: len(fitted)], fitted.values, fitted.sample_times
+        member = make_member(lesson.new_id(), features, network, training, errors, lesson.rng)
         return prune([*lesson.members, member], basics, lesson.labs, MOST_MEMBERS)
 
     def seed(self, lesson: Lesson, learner: Learner) -> list[tuple[int, State]]:
@@ -91,11 +97,14 @@ class AutoTeacher(Teacher):
         return readouts
 
 
-def _scaling(x: Floats, y: Floats, tags: int) -> Scaling:
+def _standardised(
+    basics: Basics, windows: Ints, block: Floats, values: Floats
+) -> tuple[Scaling, Floats, Floats]:
     """All windows of a tag share one scale, so that a weight means the same in each."""
-    own = Scaling.of(x, y)
-    scales = WIDE * own.scales.reshape(tags, -1)[:, 0].repeat(x.shape[1] // tags)
-    return own.model_copy(update={"scales": scales})
+    x, (tags, size, _) = Features(basics, as_features(basics, windows)).of(block), windows.shape
+    scaling = Scaling.of(x, values)
+    scaling = scaling.model_copy(update={"scales": WIDE * scaling.scales[::size].repeat(size)})
+    return scaling, WIDE * scaling.inputs(x).reshape(-1, tags, size), scaling.target(values)
 
 
 def _widened(mlp: Mlp) -> Floats:

@@ -27,7 +27,7 @@ class Auto(Learner):
         super().__init__(ensemble, as_published)
         manifest, newest = ensemble.manifest, len(ensemble.members) - 1
         inputs, habits = ensemble.input_columns(newest), manifest.labs
-        size, pending = inputs.stop - inputs.start, habits.delay // max(habits.interval, 1)
+        size, pending = inputs.stop - inputs.start, habits.pending
         terms = Terms(inputs.start, np.eye(size), habits.centre, habits.spread or 1.0)
         plans = [member_plan(ensemble, terms, member) for member in range(newest + 1)]
         neighbours = Neighbours.start(np.full(size, size**-0.5), np.array([0.5, 0.5, 0.1, 0.2, 0.1]), pending)

@@ -16,7 +16,7 @@ KEPT = 128
 SLOW, QUICK = 200.0, 5.0  # labs over which the drifting share of the response, and a passing upset, fade
 AGEING = 100.0  # labs over which a kept lab's worth falls by a factor of e
 SAFE = 16  # the latest labs, which never make room
-REFRESH = 200  # labs between exact inversions, which clear away rounding errors
+REFRESH = 2 * KEPT  # labs between exact inversions, which clear away rounding errors
 
 
 def closeness(distances: Floats) -> Floats:
