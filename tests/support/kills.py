@@ -16,8 +16,10 @@ from tests.support.site import SENSOR, Gateway, same_state, write_site
 from tests.support.waiting import wait_until
 from trimtab.engine.engine import Engine
 from trimtab.engine.settings import Settings
+from trimtab.engine.watch import Row
 from trimtab.errors import UserError
 from trimtab.models.bundle import Bundle
+from trimtab.models.lab_windows import Lab
 from trimtab.models.manifest import Recipe
 from trimtab.service.client import install_model
 from trimtab.store import checkpoints
@@ -124,8 +126,13 @@ def _check(state_dir, sent, status):
     assert {lab.id: lab.value for lab in labs} == {lab["id"]: lab["value"] for lab in sent.values()}
 
     offline = Engine(Bundle.load(live.path), Settings(scan=SCAN))
-    offline.recall(scans[was_scanned, 0].astype(np.int64), scans[was_scanned, 1:])
-    outcomes = [offline.add_lab(lab.id, lab.sample_time, lab.result_time, lab.value) for lab in labs]
+    times, rows = scans[was_scanned, 0].astype(np.int64), scans[was_scanned, 1:]
+    offline.recall(times, rows)
+    outcomes = []
+    for lab in labs:
+        scan = max(times.searchsorted(lab.sample_time, side="right") - 1, 0)
+        window = offline.pair(lab.sample_time, Row(times[scan], rows[scan]))
+        outcomes.append(offline.fold.add(Lab(lab.id, lab.sample_time, lab.result_time, lab.value, window)))
     with contextlib.closing(sqlite3.connect(state_dir / "state.db")) as connection:
         _, state = checkpoints.latest(connection, checkpoints.Key(SENSOR, live.id, "auto"))
     assert same_state(state, offline.fold.state())

@@ -12,13 +12,12 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 FIXTURES = Path(__file__).parents[1] / "edge" / "store"
 
 
-async def write(folder):
+async def write(folder, port):
     from tests.support.records import mill_bundle
     from tests.support.site import serving, write_site
-    from tests.support.waiting import free_port
     from trimtab.store.database import FORMAT
 
-    site = write_site(folder, free_port(), bundle=mill_bundle(labs=40))
+    site = write_site(folder, port, bundle=mill_bundle(labs=40))
     async with serving(site) as rig:
         await rig.play(60)
         await rig.ask("lab_withdraw", id="lab202")
@@ -30,5 +29,7 @@ async def write(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(write(Path(scratch)))
+    from tests.support.mosquitto import Mosquitto
+
+    with tempfile.TemporaryDirectory() as scratch, Mosquitto(Path(scratch)) as broker:
+        asyncio.run(write(Path(scratch), broker.port))

@@ -2,7 +2,9 @@
 
 import asyncio
 import fcntl
+import math
 import os
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -14,6 +16,8 @@ from trimtab.errors import SiteError, UserError
 from trimtab.store import journal
 from trimtab.store.database import Database, StoreError
 from trimtab.store.schema import SCANS, STATE
+
+HUNG_SECONDS = 60
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -54,12 +58,20 @@ class Keeper:
         self.state = Database(state_dir, STATE)
         self.scans = Database(state_dir, SCANS)
         self.bytes = 0
+        self._busy_since = math.inf
         self._thread = ThreadPoolExecutor(1, "keeper")
 
     async def run(
         self, job: Callable[Arguments, Result], *arguments: Arguments.args, **named: Arguments.kwargs
     ) -> Result:
-        return await asyncio.wrap_future(self._thread.submit(job, *arguments, **named))
+        def timed() -> Result:
+            self._busy_since = time.monotonic()
+            try:
+                return job(*arguments, **named)
+            finally:
+                self._busy_since = math.inf
+
+        return await asyncio.wrap_future(self._thread.submit(timed))
 
     async def in_state(
         self,
@@ -94,8 +106,11 @@ class Keeper:
 
     def status(self) -> dict[str, Any]:
         damaged = self.state.set_aside or self.scans.set_aside
+        is_hung = time.monotonic() - self._busy_since > HUNG_SECONDS
         return {
-            "error": self.state.error or self.scans.error,
+            "error": f"{self.state_dir}: the disk does not answer."
+            if is_hung
+            else self.state.error or self.scans.error,
             "bytes": self.bytes,
             "damaged_file": str(damaged) if damaged else None,
         }

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from trimtab.engine.position import first_reached
+from trimtab.engine.watch import Row
 from trimtab.service import lab_entry, learning, loading
 from trimtab.service.host import Host
 from trimtab.service.lab_entry import PairedLab
@@ -20,6 +21,7 @@ from trimtab.service.sensor import Sensor
 from trimtab.store import checkpoints, history, scan_log
 from trimtab.store.database import StoreError
 from trimtab.store.ledger import Ledger
+from trimtab.store.scan_log import Trace
 from trimtab.store.view import finite
 from trimtab.times import MINUTE
 
@@ -78,8 +80,9 @@ class LabDesk:
         acks: list[Ack] = []
         if sound := [report for report, fault in zip(reports, faults, strict=True) if not fault]:
             await self._recorder.flush([sensor])  # the scans behind a lab reach the disk before it does
-            labs = [self._pair(sensor, report) for report in await self._locate(sensor, sound)]
-            labs = await self._host.keeper.run(self._with_published, sensor, labs)
+            sound = await self._locate(sensor, sound)
+            scans = await self._host.keeper.run(self._scans_at, sensor, sound)
+            labs = [self._pair(sensor, report, scan) for report, scan in zip(sound, scans, strict=True)]
             refusal = sensor.live.engine.fold.refusal
             acks, progress = await self._learn(
                 sensor, lambda ledger: [lab_entry.enter(ledger, lab, now, refusal) for lab in labs]
@@ -120,27 +123,30 @@ class LabDesk:
             for report, time in zip(reports, times, strict=True)
         ]
 
-    def _pair(self, sensor: Sensor, report: LabReport) -> PairedLab:
-        windows = {}
-        for model, engine in reversed(sensor.running):
-            if (
-                report.sample_time is not None
-                and (window := engine.pair(report.sample_time - sensor.lag)) is not None
-            ):
-                windows[model.bundle.layout] = window
-        return PairedLab(report, windows, max(sensor.replaced().values(), default=None))
-
-    def _with_published(self, sensor: Sensor, labs: list[PairedLab]) -> list[PairedLab]:
+    def _scans_at(self, sensor: Sensor, reports: list[LabReport]) -> list[Trace | None]:
+        """The scan that stood at each sample time. Those from before a step of the clock bear other times."""
         nearness = max(sensor.live.engine.watch.longest_gap, MINUTE)
+        scans: list[Trace | None] = [None] * len(reports)
         with suppress(StoreError), self._host.keeper.scans.transaction() as connection:
-            for index, lab in enumerate(labs):
-                time = lab.report.sample_time or 0
-                if (
-                    found := scan_log.trace(connection, sensor.name, time)
-                ) and time - found.scan.time <= nearness:
-                    _, value, low, high, quality, *_ = found.scan
-                    labs[index] = lab._replace(published=(finite(value), finite(low), finite(high), quality))
-        return labs
+            for index, time in enumerate(report.sample_time or 0 for report in reports):
+                found = scan_log.trace(connection, sensor.name, time)
+                if found and found.scan.time >= max(time - nearness, sensor.stepped_at):
+                    scans[index] = found
+        return scans
+
+    def _pair(self, sensor: Sensor, report: LabReport, trace: Trace | None) -> PairedLab:
+        windows, inputs = {}, dict(zip(trace.tags, trace.scan.inputs, strict=True)) if trace else {}
+        for model, engine in reversed(sensor.running) if report.sample_time is not None else ():
+            layout, scanned = model.bundle.layout, None
+            if trace and inputs.keys() >= set(layout.tags):
+                scanned = Row(trace.scan.time - sensor.lag, np.array([inputs[tag] for tag in layout.tags]))
+            if (window := engine.pair((report.sample_time or 0) - sensor.lag, scanned)) is not None:
+                windows[layout] = window
+        lab = PairedLab(report, windows, max(sensor.replaced().values(), default=None))
+        if trace is None:
+            return lab
+        _, value, low, high, quality, *_ = trace.scan
+        return lab._replace(published=(finite(value), finite(low), finite(high), quality))
 
     async def _learn(
         self, sensor: Sensor, change: Callable[[Ledger], Result]

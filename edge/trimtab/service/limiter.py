@@ -7,7 +7,7 @@ RATE_LIMITED = "rate_limited"
 
 
 class Limiter:
-    def __init__(self, write: WriteSettings, period: int, last: float | None) -> None:
+    def __init__(self, write: WriteSettings, period: int | None, last: float | None) -> None:
         self._write, self._period = write, period
         self.last = last
         self._last_time: int | None = None
@@ -17,8 +17,9 @@ class Limiter:
         allowed, reason = value, None
         if (rate := self._write.rate_limit) and self.last is not None:
             # While the value was held it earned no more room than one scan's: to the PLC, more is a step.
-            elapsed = self._period if self._last_time is None else time - self._last_time
-            room = rate.change * min(max(elapsed, 0), self._period) / rate.per
+            longest = self._period or rate.per
+            elapsed = longest if self._last_time is None else time - self._last_time
+            room = rate.change * min(max(elapsed, 0), longest) / rate.per
             if abs(value - self.last) > room:
                 allowed, reason = self.last + (room if value > self.last else -room), RATE_LIMITED
         low, high = self._write.limits

@@ -110,7 +110,7 @@ class Loader:
 
         blocks: list[Rows] = []
         state: dict[str, Any] = {}
-        with suppress(StoreError), self._keeper.scans.transaction() as connection:
+        with suppress(StoreError, ValueError), self._keeper.scans.transaction() as connection:
             blocks = history.in_order(history.read(connection, self._sensor), until=self._now)
             state = history.scan_state(connection, self._sensor)
         running = [Running(model, Engine(model.bundle, fold=self._fold(model))) for model in chosen]

@@ -7,7 +7,7 @@ from functools import partial
 from trimtab.service.host import Host
 from trimtab.service.limiter import Limiter
 from trimtab.service.plc_writer import Outlet, PlcWriter
-from trimtab.service.scanning import IDLE_PERIOD, period_of
+from trimtab.service.scanning import period_of
 from trimtab.service.sensor import Output, Sensor
 from trimtab.service.tasks import Tasks
 from trimtab.site.settings import Site, WriteSettings
@@ -51,7 +51,7 @@ class Outputs:
         if write.opcua not in self._writers:
             self._writers[write.opcua] = PlcWriter(self._host.links.opcua[write.opcua])
             self._tasks.start(f"write {write.opcua}", self._writers[write.opcua].run())
-        limiter = partial(Limiter, write, period_of(sensor) or IDLE_PERIOD)
+        limiter = partial(Limiter, write, period_of(sensor))
         if sensor.output:  # the same nodes, perhaps with other limits
             outlet, published = sensor.output.outlet, sensor.output.limiter.last
             outlet.nodes, outlet.limiter = write, limiter(outlet.limiter.last)

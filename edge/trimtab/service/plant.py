@@ -149,6 +149,7 @@ class Plant:
         for name, loaded in plan.new.items():
             self.sensors[name] = sensor = Sensor(name, host, site.sensors[name], loaded.running)
             sensor.left_in_plc = loaded.scan_state.get("written")
+            sensor.stepped_at = loaded.scan_state.get("stepped_at", 0)
             if loaded.unused_seed:
                 host.event(name, "seed_unused", loaded.unused_seed)
             for damage in loaded.damage:

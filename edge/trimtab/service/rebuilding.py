@@ -36,7 +36,7 @@ async def holding(sensor: Sensor, recorder: Recorder) -> AsyncIterator[None]:
 
 
 def _stored(sensor: Sensor) -> list[Rows]:
-    with suppress(StoreError), sensor.host.keeper.scans.transaction() as connection:
+    with suppress(StoreError, ValueError), sensor.host.keeper.scans.transaction() as connection:
         return history.in_order(
             history.read(connection, sensor.name), until=sensor.host.clock.now() - sensor.lag
         )

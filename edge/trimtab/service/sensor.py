@@ -72,6 +72,7 @@ class Sensor:
         self.notices: dict[str, str] = {}  # problems that last, by subject
         # The engines' time is behind the wall's by this, between a step of the clock and their rebuilding.
         self.lag = 0
+        self.stepped_at = 0  # when the clock was last stepped, by its new time
         self.started = host.timeline.now()
         self.latest: Scan | None = None
         self.latest_model = running[0].model.record.id
@@ -242,4 +243,5 @@ class Sensor:
                 for model, engine in self.running
             },
             "written": self.written(),
+            "stepped_at": self.stepped_at,
         }

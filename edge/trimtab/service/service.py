@@ -207,6 +207,7 @@ class Service:
     def _clock_stepped(self, step: int) -> None:
         for sensor in self.plant.sensors.values():
             sensor.lag += step
+            sensor.stepped_at = self.host.timeline.now()
         self._stepped.set()
         self._stepped_at = self.host.clock.steady()
         text = f"The gateway's clock was stepped {'forward' if step > 0 else 'back'} by {format_duration(abs(step))}"

@@ -28,6 +28,8 @@ class Shelf:
         """Removes what an install that was killed has left."""
         shutil.rmtree(self._state_dir / INCOMING, ignore_errors=True)
         shutil.rmtree(self.folder / ".partial", ignore_errors=True)
+        with suppress(OSError):  # made by root for one install, it would be closed to the next operator
+            (self._state_dir / INCOMING).mkdir()
 
     def load(self, path: Path) -> Bundle:
         try:

@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from trimtab.errors import SiteError, UserError
 
 FORMAT = 1
 # Checking reads the whole file. Damage to a larger one is found when it is met, so that starting stays quick.
-_CHECK_UP_TO_BYTES = 100_000_000
+_CHECK_UP_TO_BYTES = 30_000_000
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _BUSY_SECONDS = 10
+_CACHE_KB = 256  # the kernel caches the file too
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +111,7 @@ class Database:
             connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
             try:
                 is_new = not _format_of(connection, self.path)
-                connection.executescript(self._schema.pragmas)
+                connection.executescript(f"{self._schema.pragmas} PRAGMA cache_size = -{_CACHE_KB};")
                 if is_new:
                     connection.executescript(f"BEGIN; {self._schema.tables} PRAGMA user_version = {FORMAT};")
                     self._salvage(connection)
@@ -136,15 +137,25 @@ class Database:
             return
         with closing(sqlite3.connect(f"{self.set_aside.absolute().as_uri()}?immutable=1", uri=True)) as old:
             for table in self._schema.salvaged:
-                for order in ("ASC", "DESC"):  # from both ends, as far as the damage
-                    for row in _readable_rows(old, f"SELECT * FROM {table} ORDER BY rowid {order}"):
-                        marks = ", ".join("?" * len(row))
-                        connection.execute(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", row)
+                for _, *row in _readable_rows(old, table):
+                    marks = ", ".join("?" * len(row))
+                    connection.execute(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", row)
 
 
-def _readable_rows(connection: sqlite3.Connection, query: str) -> Iterator[tuple[object, ...]]:
+def _readable_rows(connection: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:
+    """From both ends as far as the damage, in order, each with its rowid first."""
+    reached, from_the_end = -1, []
     with suppress(sqlite3.DatabaseError):
-        yield from connection.execute(query)
+        for row in connection.execute(f"SELECT rowid, * FROM {table} ORDER BY rowid"):
+            reached = row[0]
+            yield row
+        return
+    with suppress(sqlite3.DatabaseError):
+        for row in connection.execute(f"SELECT rowid, * FROM {table} ORDER BY rowid DESC"):
+            if row[0] <= reached:
+                break
+            from_the_end.append(row)
+    yield from reversed(from_the_end)
 
 
 def intern(connection: sqlite3.Connection, content: object) -> int:

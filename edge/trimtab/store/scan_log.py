@@ -107,10 +107,11 @@ def _oldest_scan(connection: Connection, sensor: str) -> int | None:
 
 
 def trace(connection: Connection, sensor: str, time: int) -> Trace | None:
-    """The latest scan at or before that time."""
+    """The latest scan at or before that time. If a clock step has made the time come twice, the second."""
     chunk = connection.execute(
         "SELECT count, data, labels, model, json FROM scans JOIN lists ON lists.id = tags "
-        "WHERE sensor = ? AND first <= ? ORDER BY first DESC LIMIT 1",
+        "WHERE scans.id = (SELECT max(id) FROM (SELECT id FROM scans WHERE sensor = ? AND first <= ? "
+        "ORDER BY first DESC LIMIT 100))",
         (sensor, time),
     ).fetchone()
     if chunk:

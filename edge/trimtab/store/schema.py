@@ -66,5 +66,5 @@ SCANS = Schema(
     CREATE TABLE scan_state (sensor TEXT PRIMARY KEY, json TEXT NOT NULL);
     CREATE TABLE events ({_ENTRY});
     """,
-    salvaged=("lists", "history", "scan_state"),
+    salvaged=("lists", "history", "scan_state", "trend", "events"),
 )

@@ -149,6 +149,7 @@ async def test_labs_are_salvaged_from_a_damaged_database(site):
         file.write(b"\xff" * 4096)
     async with serving(site, before.time) as rig:
         assert await rig.stored("labs") == labs
+        assert len([entry for entry in await rig.stored("audit") if entry.kind == "lab"]) == len(labs)
         assert same_state(rig.learned(), learned)
         assert rig.service.status()["store"]["damaged_file"] == f"{path}.damaged-1"
 

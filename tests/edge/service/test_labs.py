@@ -13,10 +13,11 @@ from tests.support.records import mill, mill_bundle
 from tests.support.site import SENSOR, TRAINED_UNTIL, USUAL, same_state, serving, write_site
 from tests.support.waiting import eventually
 from trimtab.errors import UserError
+from trimtab.links.messages import TagMessage
 from trimtab.models.manifest import Recipe
 from trimtab.service import lab_sources
 from trimtab.store import checkpoints
-from trimtab.times import DAY, HOUR, MINUTE, format_time, to_datetime
+from trimtab.times import DAY, HOUR, MINUTE, SECOND, format_time, to_datetime
 from trimtab_training.options import Options
 from trimtab_training.playback import Playback
 
@@ -42,6 +43,7 @@ async def test_the_service_gives_the_backtests_predictions_through_a_restart(tmp
     lead_in = 120  # minutes of tags, which the backtest recalls from its record
     async with serving(site, TRAINED_UNTIL - lead_in * MINUTE) as rig:
         await rig.play(lead_in, labs=False)
+        rig.sensor.live.engine.installed = None  # the backtest awaits labs only from here
         live = await rig.play(150)
     async with serving(site, rig.time) as rig:
         live += await rig.play(150)
@@ -252,3 +254,16 @@ async def test_labs_from_opc_ua_nodes(tmp_path):
             plc.set("Lab", 10.2)
             await eventually(corrected)
             assert [lab.value for lab in await rig.stored("labs")] == [10.1, 10.2]
+
+
+@pytest.mark.parametrize("step", [0, -10 * SECOND])
+async def test_a_lab_pairs_with_the_scan_at_its_sample_time_between_the_models_steps(tmp_path, broker, step):
+    async with serving(write_site(tmp_path, broker.port, sensor={"scan": "1s"})) as rig:
+        for second in range(1, 51):
+            if second == 25:
+                rig.clock.step(step)
+            rig.service.plant.scanner.hear([TagMessage(USUAL | {"temp": 880.0 + second}, {})])
+            await rig.clock.advance(SECOND)
+        await eventually(lambda: rig.sensor.lag == 0)
+        await rig.lab(rig.clock.now() - 20_500, 10)
+        assert (await rig.stored("lab_windows")).windows[0, 0, -1] == 880 + 29

@@ -46,16 +46,14 @@ def test_from_tags_to_the_plc_and_back_through_labs(tmp_path, broker):
             assert set(hot) == {"time", "value", "low", "high", "quality", "reasons", "member", "model"}
             wait_until(lambda: plc.get("V") == pytest.approx(hot["value"], abs=0.01) and plc.get("Q") == 64)
 
-            # A gateway that has just started keeps one row a minute, and the first had no temperature.
             lab = {"id": "L1", "sample_time": hot["time"], "value": hot["value"] + 0.2}
             bias = gateway.sensor()["bias"]
-            assert send_lab(client, lab)["status"] in ("accepted", "quarantined")
+            assert send_lab(client, lab)["status"] == "accepted"
+            assert (raised := gateway.sensor()["bias"]) > bias
             assert send_lab(client, lab) == {"id": "L1", "status": "duplicate", "reason": None}
-            assert (
-                send_lab(client, lab | {"value": cold["value"] / 2 + hot["value"] / 2})["status"]
-                == "corrected"
-            )
-            assert gateway.sensor()["bias"] != bias
+            assert gateway.sensor()["bias"] == raised
+            assert send_lab(client, lab | {"value": hot["value"] - 0.2})["status"] == "corrected"
+            assert gateway.sensor()["bias"] == pytest.approx(2 * bias - raised)
 
             shown = trimtab("status", site)
             assert f"{SENSOR}: " in shown and "link plc: up" in shown and "warming_up" in shown

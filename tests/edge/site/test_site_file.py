@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,7 @@ from trimtab.site.settings import Site
 
 ROOT = Path(__file__).parents[3]
 SAMPLE = ROOT / "deploy" / "site.example.yaml"
+REFERENCE = ROOT / "docs" / "reference" / "site-file.md"
 SMALL = """\
 name: kiln1
 mqtt: {host: 127.0.0.1}
@@ -165,3 +167,11 @@ def test_any_slip_gives_a_site_or_a_message(tmp_path_factory, start, length, typ
         assert isinstance(load(folder, SMALL[:start] + typed + SMALL[start + length :]), Site)
     except SiteError as error:
         assert str(error).startswith(str(folder / "site.yaml"))
+
+
+def test_the_reference_names_every_key():
+    words = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", REFERENCE.read_text()))))
+    schema = Site.model_json_schema()
+    elsewhere = ("LabFormat", "ControllerSettings", "MoveSettings")  # these have pages of their own
+    sections = [schema, *(section for name, section in schema["$defs"].items() if name not in elsewhere)]
+    assert {key for section in sections for key in section["properties"]} <= words
