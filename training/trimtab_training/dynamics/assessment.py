@@ -89,7 +89,7 @@ def _control(run: Trend) -> dict[str, float]:
     return {
         "step": float(np.abs(run.setpoints - run.starts).mean()),
         "settled_error": float(errors[-len(errors) // 4 :].mean()),
-        "travel": float(np.abs(np.diff(run.moves, axis=0)).mean()),
+        "travel": run.travel,
     }
 
 

@@ -35,7 +35,7 @@ class ElectricKiln:
         self._random = np.random.default_rng(seed)
 
     def measure(self) -> Floats:
-        return self.temperature + self._random.normal(0, NOISE)
+        return np.asarray(self.temperature + self._random.normal(0, NOISE))
 
     def advance(self, power: Floats, load: float = 0.0) -> None:
         """One period. `load` is heat drawn off by a cold charge, in % of full power."""

@@ -15,6 +15,8 @@ SETTLING_STEPS, LONGEST_RISE, RISEN = 1000, 100, 0.63
 LEVELS = 16  # operating points, over the middle of the input's range
 TRIAL_RISES, SHORTEST_TRIAL = 3, 30  # the length of a simulated loop
 TRAVEL_CHARGE = 10  # moving a tenth of the input's range each period doubles a loop's error
+LOAD = 0.05  # of the input's range. With no load, a sluggish loop would do as well as a lively one
+OFFSET_CHARGE = 5  # IMC removes what a load leaves, but not the offset of an inexact inverse
 EXPERIMENTS, SMALL_MOVE = 1000, 0.1
 
 
@@ -33,6 +35,15 @@ class Trend:
     setpoints: Floats  # (loops,)
     outputs: Floats
     moves: Floats
+
+    @property
+    def offset(self) -> float:
+        """The size of a loop's mean error over the last quarter."""
+        return float(np.abs(self.outputs[-len(self.outputs) // 4 :].mean(axis=0) - self.setpoints).mean())
+
+    @property
+    def travel(self) -> float:
+        return float(np.abs(np.diff(self.moves, axis=0)).mean())
 
 
 @dataclass(frozen=True)
@@ -90,26 +101,30 @@ class Rig:
         predict = self.forward.mlp.predict, inverse.narx.mlp.predict
         return Models(*predict, *lags, inverse.reach, self.problem.bounds)
 
-    def control(self, inverse: Inverse, method: Method, filter: Filter) -> Trend:
-        """A setpoint step from each level to one nearby, with the record's noise on the measurement."""
+    def control(self, inverse: Inverse, method: Method, filter: Filter, load: float = 0.0) -> Trend:
+        """A setpoint step from each level to one nearby, with the record's noise on the measurement.
+
+        Half-way through, `load` is added to the input, or taken off it, unknown to the controller.
+        """
         inputs, steady = self.levels
         setpoints = steady[np.arange(LEVELS) ^ 2]
         law = Law(self.models(inverse), method, steady, inputs, filter)
         plant = Law(self.models(inverse), method, steady, inputs)  # only its forward model is used
+        loads = np.resize([load, -load], LEVELS)
         steps = max(TRIAL_RISES * self.rise, SHORTEST_TRIAL)
         outputs, moves = np.empty((2, steps, LEVELS))
         for step, noise in enumerate(np.random.default_rng(0).normal(0, self.noise, outputs.shape)):
             moves[step] = law.move(setpoints).clip(*self.limits)
-            plant.advance(moves[step], steady)
+            plant.advance(moves[step] + loads * (step >= steps // 2), steady)
             outputs[step] = plant.modelled
             law.advance(moves[step], outputs[step] + noise)
         return Trend(steady, setpoints, outputs, moves)
 
     def judge(self, inverse: Inverse, weights: int) -> Trial[Inverse]:
-        trend = self.control(inverse, "dic", Filter())
-        travel = np.abs(np.diff(trend.moves, axis=0)).mean() / np.ptp(self.limits)
-        error = np.abs(trend.outputs - trend.setpoints).mean() * (1 + TRAVEL_CHARGE * travel)
-        return Trial(float(error), weights, inverse)
+        calm = self.control(inverse, "dic", Filter())
+        loaded = self.control(inverse, "dic", Filter(), LOAD * float(np.ptp(self.limits)))
+        error = np.abs(loaded.outputs - loaded.setpoints).mean() + OFFSET_CHARGE * calm.offset
+        return Trial(float(error * (1 + TRAVEL_CHARGE * calm.travel / np.ptp(self.limits))), weights, inverse)
 
     def _at_rest(self) -> tuple[Floats, Floats]:
         inputs, outputs = self.levels
