@@ -42,7 +42,7 @@ def fit_network(
     )
     z, target, schedule = scaling.inputs(x), scaling.target(y), schedule_for(recipe)
     training, validation = (z[:-held_out], target[:-held_out]), (z[-held_out:], target[-held_out:])
-    stops_early = recipe.as_published and recipe.iterations is None and recipe.decay is None
+    stops_early = recipe.iterations is None and recipe.decay is None  # a searched design has its own guard
 
     def error(mlp: Mlp) -> float:
         return float(np.nan_to_num(np.mean((mlp.predict(validation[0]) - validation[1]) ** 2), nan=np.inf))

@@ -19,7 +19,8 @@ class BiasedLearner(Learner):
     def __init__(self, ensemble: Ensemble, as_published: bool) -> None:
         super().__init__(ensemble, as_published)
         count = len(ensemble.members)
-        self.gain = 0.0 if as_published else GAIN
+        # A bias that follows the labs faster than they arrive late only repeats old noise.
+        self.gain = 0.0 if as_published else min(GAIN, 1 / (1 + ensemble.manifest.labs.pending))
         self.clamp = CLAMP * ensemble.manifest.labs.spread
         self.biases = np.zeros(count)
         self.errors = np.full((MEMORY, count), np.nan)  # absolute, after the bias, oldest first
