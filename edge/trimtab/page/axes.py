@@ -25,7 +25,7 @@ def number_ticks(low: float, high: float, most: int) -> Ticks:
     power = math.floor(math.log10(rough))
     step = next(size for factor in (1, 2, 5, 10, 20) if (size := factor * 10.0**power) >= rough)
     decimals = max(-math.floor(math.log10(step) + 1e-9), 0)
-    style = f"z,.{decimals}f" if decimals < 7 and max(-low, high) < 1e8 else "z.6g"
+    style = f"z.{decimals}f" if decimals < 7 and max(-low, high) < 1e8 else "z.6g"
     return [(value, format(value, style)) for value in _multiples(low, high, step)]
 
 

@@ -55,7 +55,10 @@ def tag(name: str, /, *children: Content, **attributes: str | float | None) -> H
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    """That many significant digits, in plain notation wherever it is readable."""
+    """That many significant digits, in plain notation where it is readable.
+
+    Only counts get commas: in much of the world, a reading of 1,059 is a little over one.
+    """
     if value is None or not math.isfinite(value):
         return DASH
     if isinstance(value, int):
@@ -65,7 +68,7 @@ def number(value: float | None, digits: int = 4) -> str:
     magnitude = math.floor(math.log10(abs(value)))
     if not -5 <= magnitude < 9:
         return f"{value:.{digits - 1}e}"
-    return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
+    return f"{value:.{max(digits - 1 - magnitude, 0)}f}"
 
 
 def percent(share: float | None, decimals: int = 0) -> str:

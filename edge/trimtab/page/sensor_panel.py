@@ -109,7 +109,7 @@ def input_row(each: Status, sensor: Status) -> Html:
         pointer = start + (end - start) * (each["value"] - each["low"]) / width
     return table_row(
         [
-            each["name"],
+            tag("span", each["name"], class_="name"),
             each["value"],
             meter(start, end, pointer, level),
             Figures(f"{number(each['low'])} to {number(each['high'])}"),

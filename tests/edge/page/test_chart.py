@@ -55,7 +55,7 @@ def test_ticks_are_round():
 
 @pytest.mark.parametrize(
     ("value", "text"),
-    [(0.0123456, "0.01235"), (12345.6, "12,346"), (-1.5, "-1.500"), (1e-9, "1.000e-09"), (7, "7")],
+    [(0.0123456, "0.01235"), (12345.6, "12346"), (-1.5, "-1.500"), (1e-9, "1.000e-09"), (7, "7")],
 )
 def test_numbers_have_four_digits(value, text):
     assert number(value) == text

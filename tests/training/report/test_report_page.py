@@ -50,7 +50,9 @@ def test_the_report_opens_offline_with_the_verdict_first_and_markup_as_text(tmp_
         )
         assert len(drawn) > 12
         assert min(drawn) > 50
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert page.eval_on_selector_all(
+            "html, .table", "all => all.every(box => box.scrollWidth <= box.clientWidth)"
+        )
         assert 3 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 6
 
         strategies = {"auto": truth, "frozen": truth + 1}

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from tests.support.evidence import curved_plant, evidence_of, wandering
+from trimtab_training.report.statistics import Gain
 from trimtab_training.report.summary import judge
+from trimtab_training.report.verdict import Case, decide
 
 
 def test_a_sensor_that_knows_the_plant_is_deployed():
@@ -85,3 +87,16 @@ def test_a_copy_of_the_lab_is_named_and_stops_a_deployment_only_if_it_is_early()
 def test_a_tag_that_only_shares_a_trend_with_the_lab_is_no_copy():
     trend = np.arange(400.0) + np.random.default_rng(0).standard_normal((2, 400))
     assert judge(evidence_of(trend[0], trend[1], trend[1][:, None]))["lab_copies"] == []
+
+
+@pytest.mark.parametrize(
+    ("labs", "from_tags", "advice"),
+    [
+        (500, Gain(0.1, 0.05, 0.15), "deploy"),
+        (500, Gain(0.1, -0.05, 0.2), "shadow first"),
+        (50, Gain(0.1, -0.05, 0.2), "do not deploy"),
+        (500, Gain(0.02, 0.01, 0.03), "do not deploy"),
+    ],
+)
+def test_beating_the_baselines_is_not_enough_unless_the_tags_help(labs, from_tags, advice):
+    assert decide(Case(labs, 1.0, "last lab", Gain(0.3, 0.2, 0.4), from_tags))[0] == advice

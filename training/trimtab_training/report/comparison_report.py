@@ -10,7 +10,8 @@ from trimtab.page.markup import DASH, Figures, banner, counted, document, figure
 from trimtab_training.report.baselines import NAMES
 from trimtab_training.report.evidence import LabHistory
 from trimtab_training.report.plots import running_mean, window_labs
-from trimtab_training.report.sections import aside, confusion_matrices, notes_section
+from trimtab_training.report.sections import aside, confusion_matrices
+from trimtab_training.report.sensor_sections import notes_section
 from trimtab_training.report.summary import Summary
 from trimtab_training.report.tables import Table, confusions, gain_cells, rarity_names, two_places
 from trimtab_training.report.terminal import paragraph

@@ -1,22 +1,16 @@
 """report.html: the verdict, and then what it rests on."""
 
-import shlex
 from collections.abc import Sequence
-
-import numpy as np
 
 from trimtab.page.markup import (
     Content,
-    Figures,
     Html,
     Level,
     banner,
     bullets,
     counted,
     document,
-    facts,
     figure,
-    meter,
     number,
     percent,
     section,
@@ -28,10 +22,15 @@ from trimtab.page.markup import (
 from trimtab_training.report import plots, tables
 from trimtab_training.report.baselines import NAMES
 from trimtab_training.report.evidence import Evidence
+from trimtab_training.report.sensor_sections import (
+    inputs_section,
+    members_section,
+    notes_section,
+    record_section,
+)
 from trimtab_training.report.summary import Summary
 
 _LEVELS: dict[str, Level] = {"deploy": "ok", "shadow first": "warn", "do not deploy": "alarm"}
-_MOST_NOTES = 60
 
 
 def aside(*text: Content) -> Html:
@@ -167,79 +166,6 @@ def _band(evidence: Evidence, summary: Summary) -> Html:
     )
 
 
-def _effect(each: Summary) -> Figures:
-    if not each["effect"]:
-        return Figures("none")
-    return Figures(f"{number(abs(each['effect']), 2)} {'up ▲' if each['effect'] > 0 else 'down ▼'}")
-
-
-def _inputs(summary: Summary) -> Html | None:
-    if not (inputs := summary["inputs"]):
-        return None
-    greatest = inputs[0]["importance"] or 1
-    rows = [
-        (
-            tag("span", each["name"], " ", tag("span", "lab copy?", class_="flag warn"))
-            if each["name"] in summary["lab_copies"]
-            else each["name"],
-            Figures(percent(each["importance"])),
-            meter(0, each["importance"] / greatest),
-            _effect(each),
-            Figures(each["dead_time"]),
-            Figures(each["smoothing"]),
-            Figures(f"{number(each['low'])} to {number(each['high'])}"),
-        )
-        for each in inputs
-    ]
-    return section(
-        "Inputs",
-        table(["Input", "Importance", "", "Effect of +1", "Dead time", "Smoothing", "Training range"], rows),
-        tag(
-            "p",
-            "The effect is how far the prediction moves when that input alone rises by one of its units, and stays. "
-            "Check these against what you know of the process: history under closed-loop control can teach an "
-            "effect with the wrong sign. To leave an input out, train again with ",
-            tag("code", f"--drop {shlex.quote(inputs[-1]['name'])}"),
-            ". To fix a dead time, add ",
-            tag("code", f"--dead-time {shlex.quote(inputs[0]['name'] + '=30min')}"),
-            ".",
-        ),
-    )
-
-
-def _members(evidence: Evidence) -> Html | None:
-    if np.isnan(evidence.scans.values).all():
-        return None
-    caption = "The member with most weight. An old one returns when the plant behaves as it did before."
-    return section("Active member", figure(plots.members_over_time(evidence), caption))
-
-
-def notes_section(notes: Sequence[str]) -> Html | None:
-    rest = (
-        [f"And {len(notes) - _MOST_NOTES:,} more: see trimtab inspect."] if len(notes) > _MOST_NOTES else []
-    )
-    return section("How the files were read", bullets([*notes[:_MOST_NOTES], *rest])) if notes else None
-
-
-def _record(evidence: Evidence, summary: Summary) -> Html:
-    labs = summary["labs"]
-    events = ", ".join(f"{kind.replace('_', ' ')}: {count:,}" for kind, count in summary["events"].items())
-    return section(
-        "What was judged",
-        facts(
-            {
-                **evidence.setting,
-                "Labs before the period": f"{labs['training']:,}",
-                "Labs scored": f"{labs['scored']:,}, with {labs['quarantined']:,} that the sensor quarantined",
-                "Labs not scored": f"{labs['withheld']:,} with no prediction, {labs['without_tags']:,} with no scan",
-                "Events": events or "none",
-                "Made by": f"trimtab {summary['version']}",
-            }
-        ),
-        tag("div", [tag("span", line) for line in ("Reviewed by", "Signature", "Date")], class_="signatures"),
-    )
-
-
 def report_html(title: str, evidence: Evidence, summary: Summary, notes: Sequence[str] = ()) -> str:
     best, period = summary["best_baseline"], summary["period"]
     span = f"{shown_time(period['from'])} to {shown_time(period['to'])} UTC"
@@ -261,8 +187,8 @@ def report_html(title: str, evidence: Evidence, summary: Summary, notes: Sequenc
         ]
         if scores
         else None,
-        _members(evidence),
-        _inputs(summary),
+        members_section(evidence),
+        inputs_section(summary),
         notes_section(notes),
-        _record(evidence, summary),
+        record_section(title, evidence, summary),
     )

@@ -55,7 +55,7 @@ _PART_HEADERS = "Labs", "Mean error", "Bias", "Best baseline's error", "Inside t
 
 def _part_cells(part: Summary) -> Row:
     decimals = len(number(part["mae"]).partition(".")[2])
-    bias = Figures(f"{part['bias']:+z,.{decimals}f}") if part["labs"] else None
+    bias = Figures(f"{part['bias']:+z.{decimals}f}") if part["labs"] else None
     return part["labs"], part["mae"], bias, part["baseline_mae"], share(part["band_coverage"])
 
 

@@ -13,6 +13,7 @@ WORTHWHILE_GAIN = 0.05  # a smaller difference in error, either way, would not b
 LEAST_GAIN_FROM_TAGS = 0.03  # a perfect filter on the labs seldom adds as much to the labs alone
 FEWEST_TO_JUDGE = 10  # labs
 FEWEST_TO_DEPLOY = 30
+MANY_LABS = 100
 LEAST_AVAILABILITY = 0.9
 
 
@@ -45,9 +46,17 @@ def _comparison(case: Case) -> str:
     )
 
 
+def _tags_may_help(case: Case) -> bool:
+    """Among many labs, chance seldom gives a worthwhile gain over a yardstick that was tuned in hindsight."""
+    gain = case.from_tags
+    if gain.low > 0:
+        return gain.value >= LEAST_GAIN_FROM_TAGS
+    return gain.value >= WORTHWHILE_GAIN and case.labs >= MANY_LABS
+
+
 def _objections(case: Case) -> list[str]:
     """Comparisons are written so that NaN objects."""
-    if not case.from_tags.low > 0 or not case.from_tags.value >= LEAST_GAIN_FROM_TAGS:
+    if not _tags_may_help(case):
         return [
             "Nothing shows that the tags help: a well-tuned filter on the labs alone does about as well, or "
             "better. Check the labs' sample times and time zone, and whether an important tag is missing."
@@ -59,7 +68,7 @@ def _objections(case: Case) -> list[str]:
 
 def _doubts(case: Case) -> list[str]:
     doubts = {
-        "The gain may be chance.": not case.over_baseline.low > 0,
+        "The gain may be chance.": not (case.over_baseline.low > 0 and case.from_tags.low > 0),
         f"The gain is under {percent(WORTHWHILE_GAIN)}.": (
             case.over_baseline.low > 0 and case.over_baseline.value < WORTHWHILE_GAIN
         ),
