@@ -3,7 +3,7 @@
 import numpy as np
 
 from trimtab.times import HOUR, parse_time
-from trimtab_training.backtest import Scans
+from trimtab_training.playback import Scans
 from trimtab_training.record import LabTable
 from trimtab_training.report.evidence import Evidence, Input, LabHistory
 

@@ -64,15 +64,15 @@ def _links(site: Status) -> Html:
 
 
 def _controller_row(name: str, controller: Status) -> list[Cell]:
-    remarks = [controller["problem"], *(CONTROL_REASONS.get(code, code) for code in controller["reasons"])]
-    level: Level = "alarm" if controller["problem"] else "warn" if controller["state"] == "holding" else "ok"
+    remarks = " ".join(CONTROL_REASONS[code] for code in controller["reasons"])
+    level: Level = "warn" if controller["problem"] else "ok"
     values = [controller[key] for key in ("measurement", "setpoint", "actuator", "move")]
     return [
         name,
         *values,
         flag(controller["state"], level),
         controller["mode"],
-        "; ".join(filter(None, remarks)),
+        remarks,
     ]
 
 

@@ -11,8 +11,9 @@ from tests.benchmarks.verdicts import judged
 from trimtab.models.manifest import Recipe
 from trimtab.times import DAY, MINUTE
 from trimtab_deploy.kiln import Kiln
-from trimtab_training.backtest import Scans, run_backtest
+from trimtab_training.backtest import run_backtest
 from trimtab_training.options import Options
+from trimtab_training.playback import Scans
 from trimtab_training.record import TagTable
 from trimtab_training.report import summarise, write_results
 from trimtab_training.report.predictions_csv import write_predictions

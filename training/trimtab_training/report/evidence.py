@@ -8,7 +8,7 @@ import numpy as np
 
 from trimtab.arrays import Floats, Ints, Mask
 from trimtab.models.manifest import Manifest
-from trimtab_training.backtest import Scans
+from trimtab_training.playback import Scans
 from trimtab_training.record import LabTable, TagTable
 from trimtab_training.report.baselines import baselines, has_tags
 from trimtab_training.report.statistics import mean

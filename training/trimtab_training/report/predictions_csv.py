@@ -8,7 +8,7 @@ from pyarrow import csv
 
 from trimtab.engine.quality import BAD, QUALITY_NAMES
 from trimtab.times import SECOND
-from trimtab_training.backtest import Scans
+from trimtab_training.playback import Scans
 
 HEADER = ("time", "value", "low", "high", "quality", "member")
 _ROWS_AT_ONCE = 100_000  # bounds the memory that the text takes

@@ -12,7 +12,7 @@ from trimtab.site.settings import Site
 from trimtab.store.ledger import WITHDRAWN, LabRecord
 from trimtab.store.models import live_bundle_path
 from trimtab.store.view import StoreView
-from trimtab_training.backtest import Scans
+from trimtab_training.playback import Scans
 from trimtab_training.record import LabTable
 from trimtab_training.report.evidence import Evidence, LabHistory, inputs_of
 
