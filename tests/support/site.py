@@ -158,7 +158,7 @@ class Gateway:
                 raise
 
     def answers(self):
-        assert self.process.poll() is None, self.log()
+        assert self.process.poll() is None, self.log()[-5000:]
         try:
             return self.status()
         except NotRunning:

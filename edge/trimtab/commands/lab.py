@@ -6,7 +6,7 @@ import click
 
 from trimtab.commands.options import EXISTING_PATH, json_option
 from trimtab.commands.site_options import (
-    TIME,
+    SAMPLE_TIME,
     cell,
     echo_json,
     echo_table,
@@ -33,7 +33,9 @@ def command() -> None:
 @command.command()
 @site_argument
 @sensor_option
-@click.option("--sample-time", type=TIME, required=True, metavar="TIME", help="When the sample was taken.")
+@click.option(
+    "--sample-time", type=SAMPLE_TIME, required=True, metavar="TIME", help="When the sample was taken."
+)
 @click.option("--value", type=float, required=True, help="The lab's result.")
 @click.option(
     "--id", "lab_id", help="By default the sample time. A known id with a new value is a correction."

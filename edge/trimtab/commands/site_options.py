@@ -14,7 +14,8 @@ def parse_zoned_time(text: str) -> int:
     return parse_time(text, zone=None)
 
 
-TIME = parsed_with(parse_zoned_time)
+SAMPLE_TIME = parsed_with(parse_zoned_time)
+TIME = parsed_with(parse_time)
 
 site_argument = click.argument("site", type=PATH)
 sensor_option = click.option("--sensor", metavar="NAME", help="May be left out if the site has only one.")

@@ -1,5 +1,6 @@
 """Takes labs for a sensor: pairs each with its tags, has it stored and learned from, and then answers."""
 
+import logging
 import time as real_time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -29,6 +30,8 @@ BATCH = 50  # labs that are paired without yielding to scans, and stored in one 
 _REJECTIONS_APART = 1.0  # seconds between events, so that a flood does not fill the log; all are counted
 Result = TypeVar("Result")
 
+log = logging.getLogger("trimtab")
+
 
 class LabDesk:
     def __init__(self, host: Host, recorder: Recorder, model_desk: ModelDesk) -> None:
@@ -40,7 +43,7 @@ class LabDesk:
         acks = []
         for start in range(0, len(reports), BATCH):
             async with sensor.lock:
-                batch = await self._take(sensor, reports[start : start + BATCH])
+                batch = await self._take_or_reject(sensor, reports[start : start + BATCH])
             acks += [self.count(sensor, ack, quietly=len(reports) > 1) for ack in batch]
             await self._model_desk.promote_if_better(sensor)
         return acks
@@ -73,6 +76,15 @@ class LabDesk:
             text = f"Lab {ack.id or 'with no id'} is {ack.status}{': ' + ack.reason if ack.reason else ''}"
             self._host.event(sensor.name, f"lab_{ack.status}", text, id=ack.id)
         return ack
+
+    async def _take_or_reject(self, sensor: Sensor, reports: Sequence[LabReport]) -> list[Ack]:
+        try:
+            return await self._take(sensor, reports)
+        except StoreError:
+            raise
+        except Exception as error:  # Offered again, it would fail again, and hold up all the labs behind it.
+            log.exception("%s: lab %s could not be taken", sensor.name, reports[0].id)
+            return [Ack(report.id, "rejected", f"a fault in trimtab: {error!r}") for report in reports]
 
     async def _take(self, sensor: Sensor, reports: Sequence[LabReport]) -> list[Ack]:
         now = self._host.timeline.now()

@@ -83,9 +83,7 @@ def register(connection: Connection, shelf: Shelf, running: Sequence[Model], now
             if model.record.path.parent != shelf.folder:
                 shelf.add_seed(model.record.path)
             models.put(connection, sensor, model.record)
-            audit_model(
-                connection, model, now, "started", f"Started with model {model.record.id} {model.record.role}"
-            )
+            audit_model(connection, model, now, "started", f"Model {model.record.id} is {model.record.role}")
 
 
 class Loader:

@@ -167,8 +167,8 @@ class Requests:
         return changes
 
     async def _apply(self, site: Site, kind: str, text: str) -> None:
-        host, now = self._host, self._host.timeline.now()
         await self._plant.apply(site)
+        host, now = self._host, self._host.timeline.now()
         await self._after_applying()
         digest = hashlib.sha256(site.model_dump_json(warnings=False).encode()).hexdigest()[:12]
         host.audit(None, kind, text, settings=digest)
@@ -186,12 +186,12 @@ class Requests:
             journal.append(connection, "audit", entries)
             journal.set_note(connection, "modes", modes)
 
-        await self._plant.recorder.flush()
         try:
             await host.keeper.in_state(store)
         except StoreError:
             for name, mode in modes.items():
                 host.audit(name, "mode", f"The mode is {mode}", mode=mode)
+        await self._plant.recorder.flush()
 
 
 def _differences(before: Site, after: Site) -> Iterator[str]:

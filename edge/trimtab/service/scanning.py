@@ -14,7 +14,7 @@ from trimtab.service.tasks import Tasks
 from trimtab.times import SECOND
 
 IDLE_PERIOD = SECOND  # at which an on_message sensor's OPC UA tags are read, and its silence is noticed
-_LONGEST_TURN = 0.005  # seconds for which a large group scans before it lets messages and writes through
+_LONGEST_TURN = 0.005  # seconds for which a large group scans before it lets messages through
 
 # Sensors that read through other links are kept apart, so that one link's trouble delays only its own.
 GroupKey = tuple[int | None, frozenset[str]]
@@ -48,16 +48,20 @@ class Group:
     async def _scan(self, due: int, missed: int) -> None:
         clock, timeline = self._host.clock, self._host.timeline
         steady, turn_ends = clock.steady(), real_time.perf_counter() + _LONGEST_TURN
+        scanned = []
         for sensor in self.sensors:
             if sensor.is_stopped or sensor.scanned_at == due:  # it has just come from another group
                 continue
             sensor.scan(due + timeline.offset, [sensor.row(steady)])
+            scanned.append(sensor)
             sensor.scanned_at = due
             sensor.missed_scans += missed
             sensor.lateness.append(max(clock.steady() - due, 0))
             if real_time.perf_counter() > turn_ends:
                 await asyncio.sleep(0)
                 turn_ends = real_time.perf_counter() + _LONGEST_TURN
+        for sensor in scanned:
+            sensor.write()
 
     def _scan_the_silent(self, due: int) -> None:
         """With no message there is no scan, so a tag that has failed would otherwise never show."""
@@ -65,6 +69,7 @@ class Group:
         for sensor in self.sensors:
             if due - sensor.scanned_at >= IDLE_PERIOD and any(map(math.isnan, row := sensor.row(steady))):
                 sensor.scan(steady + self._host.timeline.offset, [row])
+                sensor.write()
 
 
 class Scanner:
@@ -106,6 +111,7 @@ class Scanner:
                     rows[sensor].append(sensor.row(steady))
         for sensor, block in rows.items():
             sensor.scan(time, block)
+            sensor.write()
             sensor.scanned_at = steady
             sensor.lateness.append(host.clock.steady() - steady)
 

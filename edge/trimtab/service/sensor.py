@@ -26,7 +26,7 @@ from trimtab.times import SECOND, format_time
 ENGINE_FAULT, REPLACED = "internal_error", "replaced"
 FIRST_VALUES_WITHIN = 5 * SECOND
 LATENESS_KEPT = 256  # scans
-ANNOUNCE_EVERY = 10 * SECOND
+NEW_QUALITY_EVERY, NEW_REASONS_EVERY = 10 * SECOND, 60 * SECOND
 
 log = logging.getLogger("trimtab")
 
@@ -88,7 +88,8 @@ class Sensor:
         self.tags: list[Tag] = []
         self._picks: list[slice | list[int]] = []
         self._doubts: tuple[str, ...] = ()
-        self._announced, self._announced_at = -1, 0
+        self._announced: tuple[int, tuple[str, ...]] = (-1, ())
+        self._announced_at = 0
 
     @property
     def live(self) -> Running:
@@ -151,20 +152,23 @@ class Sensor:
             for scan in scans:
                 broker.publish_prediction(self.name, payload_of(scan, model_id))
         last = scans[-1]
-        if self.output:
-            quality = last.quality if self.settings.mode == "active" else BAD
-            self.output.writer.offer(
-                self.output.outlet, time, None if last.quality == BAD else last.value, quality
-            )
         # The rows share one time, so only the first can have begun a cell of the grid.
         is_kept = any(result is not None and result.kept[0] for result in results)
         self.tape.record(model_id, self.columns, scans, engine_time if is_kept else None)
-        if last.quality != self._announced:
+        if (last.quality, last.reasons) != self._announced:
             self._announce(last)
         self.latest, self.latest_model = last, model_id
         self.scans += len(scans)
         for event in results[0].events if results[0] else ():
             self.host.event(self.name, event.kind, event.text)
+
+    def write(self) -> None:
+        """Offers the latest scan to the PLC. Sensors that do so together share their requests."""
+        if self.output and (scan := self.latest):
+            quality = scan.quality if self.settings.mode == "active" else BAD
+            self.output.writer.offer(
+                self.output.outlet, scan.time, None if scan.quality == BAD else scan.value, quality
+            )
 
     def _awaited(self, time: int, row: list[float]) -> tuple[str, ...]:
         """History keeps the first scan of each step, which is not to be one from before the tags have come."""
@@ -222,8 +226,9 @@ class Sensor:
 
     def _announce(self, scan: Scan) -> None:
         """A quality that flickers is told of once in a while; the scan log has every change."""
-        if abs(scan.time - self._announced_at) >= ANNOUNCE_EVERY:
-            self._announced, self._announced_at = scan.quality, scan.time
+        pause = NEW_REASONS_EVERY if scan.quality == self._announced[0] else NEW_QUALITY_EVERY
+        if abs(scan.time - self._announced_at) >= pause:
+            self._announced, self._announced_at = (scan.quality, scan.reasons), scan.time
             why = "; ".join(in_words(reason) for reason in scan.reasons[:5])
             text = f"Quality is {QUALITY_NAMES[scan.quality]}{': ' if why else ''}{why}"
             self.host.event(self.name, "quality", text, quality=QUALITY_NAMES[scan.quality])

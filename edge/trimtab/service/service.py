@@ -174,7 +174,7 @@ class Service:
             try:
                 self._notices.pop("page", None)
                 await server.serve(page, self, self.host.site.state_dir)
-            except (OSError, UserError) as error:
+            except Exception as error:  # whatever befalls the page, predictions go on
                 self._notices["page"] = f"The status page cannot be served: {error}"
                 if known != (known := self._notices["page"]):
                     log.error("%s", known)

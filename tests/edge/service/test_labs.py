@@ -12,6 +12,7 @@ from tests.support.plc import Plc
 from tests.support.records import mill, mill_bundle
 from tests.support.site import SENSOR, TRAINED_UNTIL, USUAL, same_state, serving, write_site
 from tests.support.waiting import eventually
+from trimtab.engine.fold import Fold
 from trimtab.errors import UserError
 from trimtab.links.messages import TagMessage
 from trimtab.models.manifest import Recipe
@@ -267,3 +268,14 @@ async def test_a_lab_pairs_with_the_scan_at_its_sample_time_between_the_models_s
         await eventually(lambda: rig.sensor.lag == 0)
         await rig.lab(rig.clock.now() - 20_500, 10)
         assert (await rig.stored("lab_windows")).windows[0, 0, -1] == 880 + 29
+
+
+async def test_a_lab_that_the_engine_trips_over_changes_nothing(site, monkeypatch):
+    async with serving(site) as rig:
+        await rig.play(5, labs=False)
+        learned = rig.learned()
+        with monkeypatch.context() as patch:
+            patch.setattr(Fold, "add", lambda *_: 1 / 0)
+            assert (await rig.lab(rig.time, 10))["status"] == "rejected"
+        assert await rig.stored("labs") == [] and same_state(rig.learned(), learned)
+        assert (await rig.lab(rig.time, 10))["status"] != "duplicate"
