@@ -15,7 +15,8 @@ ERROR_ALLOWANCE, LARGEST_ERROR, ERROR_ALARM = 0.8, 2.0, 6.0
 # The level is that of the labs against the newest member, with no correction.
 QUICK_MEMORY, SETTLING = 10, 20  # labs
 LEVEL_ALARM, LEVEL_SWINGS = 1.5, 2.5  # it must move by this many half-widths, and this many of its own swings
-INPUT_ALARM = 20.0  # labs outside the members' ranges, less those inside
+INPUT_ALARM = 20.0  # labs outside the members' ranges, less half of those inside
+MARGIN = 0.12  # of a range, on each side
 LEAST_IMPORTANCE = 0.01
 
 
@@ -23,16 +24,18 @@ class Drift:
     def __init__(self, ensemble: Ensemble) -> None:
         manifest, count = ensemble.manifest, len(ensemble.features.tags)
         self._overlap = 1 + manifest.labs.pending / 4  # labs that are on their way together share errors
-        self._lows, self._highs = np.full(count, np.inf), np.full(count, -np.inf)
+        lows, highs = np.full(count, np.inf), np.full(count, -np.inf)
         for member, own in zip(ensemble.members, ensemble.feature_columns, strict=True):
-            self._lows[own] = np.minimum(self._lows[own], member.ranges[0])
-            self._highs[own] = np.maximum(self._highs[own], member.ranges[1])
+            lows[own], highs[own] = (
+                np.minimum(lows[own], member.ranges[0]),
+                np.maximum(highs[own], member.ranges[1]),
+            )
         own = ensemble.feature_columns[-1]
         tags, firsts = np.unique(ensemble.features.tags[own], return_index=True)
         self._watched, self._names = own[firsts], [manifest.tag_names[tag] for tag in tags]
         matter = np.array([manifest.effects[tag].importance >= LEAST_IMPORTANCE for tag in tags])
-        self._lows = np.where(matter, self._lows[self._watched], -np.inf)
-        self._highs = np.where(matter, self._highs[self._watched], np.inf)
+        margins = np.where(matter, MARGIN * (highs - lows)[self._watched], np.inf)
+        self._lows, self._highs = lows[self._watched] - margins, highs[self._watched] + margins
         self._labs, self._usual_half = 0, 0.0  # these two outlast a retraining
         self._new_labs, self._level, self._quick_level, self._swing = 0, 0.0, 0.0, 0.0
         self._alarms = np.zeros(2 + len(self._watched))  # the error, the level, each tag: 1 is an alarm

@@ -125,7 +125,7 @@ class Fold:
                 events.append(Event(lab.result_time, "lab_released", f"Later labs agree with lab {own.id}"))
             if drifted := self._learn(evidence if own is lab else self._evidence(own, self._evaluate([own]))):
                 events.append(Event(lab.result_time, "drift", drifted))
-        self._last_lab = max(self._last_lab, lab.result_time)
+        self._last_lab = lab.result_time
         self._believe(max(lab.result_time, lab.sample_time + 1))  # a lab never informs its own sample time
         if self.belief.retraining_due and not was.retraining_due:
             events.append(Event(lab.result_time, "retraining_due", self.belief.retraining_due))
@@ -148,7 +148,9 @@ class Fold:
         if arrival is None:  # starting: the newest readout is replaced, since the members may have changed
             arrival = self._arrivals.pop() if self._arrivals else -NEVER
             del self._readouts[-1:]
-        self._arrivals.append(max([arrival, *self._arrivals[-1:]]))
+        if self._arrivals and arrival < self._arrivals[-1]:  # the clock was stepped back
+            self._arrivals = [min(earlier, arrival) for earlier in self._arrivals]
+        self._arrivals.append(arrival)
         self._readouts.append(readout)
         horizon = arrival - 2 * self.bundle.manifest.labs.longest_delay
         expired = max(bisect_right(self._arrivals, horizon) - 1, len(self._arrivals) - MOST_READOUTS, 0)

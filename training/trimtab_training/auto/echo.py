@@ -8,8 +8,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from trimtab.arrays import Floats, Ints
-from trimtab.engine.auto.part import HUBER
-from trimtab.engine.auto.trackers import ECHOES, FADING, LATEST
+from trimtab.engine.auto.trackers import ECHOES, FADING, HUBER, LATEST
 
 FIRST_GUESS = np.array([0.0, 0.0, 0.0, 0.0, 0.5])
 RIDGE = np.array([10.0, 30.0, 30.0, 10.0, 3.0])  # labs' worth of belief that each part is zero

@@ -38,7 +38,7 @@ def _gradient(places: Floats, y: Floats, variances: Floats, slow: Floats, quick:
     """Of the log likelihood, by the logarithm of each stretch and each variance."""
     lasting, drifting, straight, noise, passing = variances
     squares = np.vecdot(places, places)
-    apart, lined_up = distances(squares, places, squares, places), places @ places.T
+    apart, lined_up = distances(places, places, squares), places @ places.T
     decay, in_time = np.exp(-apart), lasting + drifting * slow
     response = (1 + apart) * decay + straight * lined_up
     covariance = response * in_time + passing * quick

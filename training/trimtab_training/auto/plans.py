@@ -6,13 +6,14 @@ from trimtab.arrays import Floats, Ints
 from trimtab.engine.auto.learner import NETWORK
 from trimtab.engine.auto.plans import member_columns, member_plan
 from trimtab.engine.auto.terms import Terms
-from trimtab.engine.auto.trackers import Plan
+from trimtab.engine.auto.trackers import ECHOES, Plan
 from trimtab.models.ensemble import Ensemble
 from trimtab_training.auto.echo import fit_echo, trusted
 from trimtab_training.auto.relevance import regress
 from trimtab_training.auto.response import Response
 
 MOST_STRAIGHT = 38  # inputs; as many as there are signals and products, so that padding costs nothing
+LATEST_LABS_DOUBT = np.array([3, 3, 1, 0.3, 0.3])  # variances of their weights; a trend needs large ones
 DRIFT_BLOCK = 40  # labs over which an error must last to count as drift
 
 
@@ -24,7 +25,7 @@ class Planner:
 
     def plans(self, response: Response) -> list[Plan]:
         older = [member_plan(self._ensemble, self._terms, member) for member in range(self._newest)]
-        return [*older, *self._network(response), *self._curved(response), self._straight(response)]
+        return [*older, *self._network(response), *self._curved(response), *self._straight(response)]
 
     def _network(self, response: Response) -> list[Plan]:
         """The member, with corrections to its slopes, its hidden units' weights, its gain and its level."""
@@ -62,14 +63,21 @@ class Planner:
             ),
         ]
 
-    def _straight(self, response: Response) -> Plan:
-        """A linear model on the windows themselves, which can go on learning the dynamics."""
-        fit = response.straight
+    def _straight(self, response: Response) -> list[Plan]:
+        """Linear models on the windows themselves, which can go on learning the dynamics.
+
+        The second reads the latest labs too, for a process whose own past says more than its tags.
+        """
+        fit, one = response.straight, self._where.one
         best = np.argsort(-fit.variances[:-1], kind="stable")[:MOST_STRAIGHT]
-        columns = np.append(self._where.basis + self._terms.start + best, self._where.one)
-        kept = np.append(best, -1)
+        columns, kept = np.append(self._where.basis + self._terms.start + best, one), np.append(best, -1)
         doubt = fit.variances[kept] / fit.noise
-        return self._plan("straight", columns, fit.weights[kept], doubt, np.diag(1e-4 * doubt), 1.0)
+        straight = self._plan("straight", columns, fit.weights[kept], doubt, np.diag(1e-4 * doubt), 1.0)
+        few = min(len(best), MOST_STRAIGHT - ECHOES)
+        columns = np.append(columns[:few], np.arange(one - ECHOES, one + 1))
+        doubt = np.append(doubt[:few] + 0.1 * doubt[:few].mean(), np.append(LATEST_LABS_DOUBT, 1) / fit.noise)
+        drift = np.diag(np.append(1e-4 * doubt[:few], np.full(ECHOES + 1, 1e-3)))
+        return [straight, Plan("straight with labs", self._newest, columns, 0 * doubt, doubt, drift, 0.99999)]
 
     def _plan(
         self, name: str, columns: Ints, trained: Floats, doubt: Floats, drift: Floats, echo: float

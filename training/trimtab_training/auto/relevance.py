@@ -10,7 +10,7 @@ from trimtab_training.auto.echo import FIRST_GUESS, fit_echo, trusted, whitened
 
 STEPS = 3  # for each estimate of the echo
 NEXT_SHARE, GROUP_SHARE = 0.5, 0.25
-SPARSITY = 0.5  # pushes a column that the data say little about towards zero
+SPARSITY = 1.2  # pushes a column that the data say little about towards zero
 NEGLIGIBLE = 1e-4  # of the largest variance, or of the noise
 LEAST_NOISE = 1e-6
 

@@ -5,13 +5,13 @@ import numpy as np
 from trimtab.arrays import Floats, Ints, State
 from trimtab.engine.auto.learner import Auto
 from trimtab.engine.auto.terms import Terms
+from trimtab.engine.auto.trackers import ECHOES
 from trimtab.engine.learner import Learner
 from trimtab.models.features import Features
 from trimtab.models.lab_windows import LabWindows
 from trimtab.models.manifest import Basics, Member
 from trimtab.models.mlp import Mlp
 from trimtab.models.network import Network, Scaling
-from trimtab_training.auto.metric import LABS as NEIGHBOUR_LABS
 from trimtab_training.auto.metric import fit_neighbours
 from trimtab_training.auto.plans import Planner
 from trimtab_training.auto.response import Response, find_response, fit_straight
@@ -86,13 +86,15 @@ class AutoTeacher(Teacher):
 
         # Labs that are still on their way will be judged by the readouts of their own sample times.
         awaited = labs.result_times[-1] - lesson.basics.labs.longest_delay
-        first_kept, readouts = int(labs.result_times.searchsorted(awaited)) - 1, []
+        first_kept, readouts = max(int(labs.result_times.searchsorted(awaited)) - 1, 0), []
+        learner.neighbours.take_in(signals[:first_kept], y[:first_kept])
+        latest = np.zeros((len(labs) + 1, ECHOES))
         for lab, value in enumerate(labs.values.tolist()):
-            learner.trackers.add(rows[lab], y[lab])
+            learner.trackers.add(rows[lab], y[lab], latest[known[lab]])
             learner.cautious.add(outputs.features[lab], value)
-            if lab >= min(len(labs) - NEIGHBOUR_LABS, first_kept - NEIGHBOUR_LABS // 2):
-                learner.neighbours.add(signals[lab], y[lab])
+            latest[lab + 1] = learner.trackers.latest_labs
             if lab >= first_kept:
+                learner.neighbours.add(signals[lab], y[lab])
                 readouts.append((int(labs.result_times[lab]), learner.readout()))
         return readouts
 

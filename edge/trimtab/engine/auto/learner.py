@@ -67,14 +67,10 @@ class Auto(Learner):
             terms[0], outputs.features[0], lab, float(evidence.then["shares"] @ errors), self.blend
         )
         self.blend.add(errors)
-        self.absorb(terms[0], outputs.features[0], lab.value)
-
-    def absorb(self, terms: Floats, features: Floats, value: float) -> None:
-        """Let every forecaster learn from a lab, without scoring them."""
-        standardised = (value - self.terms.centre) / self.terms.scale
-        self.trackers.add(terms, standardised)
-        self.neighbours.add(terms[: self.terms.count], standardised)
-        self.cautious.add(features, value)
+        standardised = (lab.value - self.terms.centre) / self.terms.scale
+        self.trackers.add(terms[0], standardised, evidence.then["latest_labs"])
+        self.neighbours.add(terms[0, : self.terms.count], standardised)
+        self.cautious.add(outputs.features[0], lab.value)
 
     def readout(self) -> State:
         trackers, shares = self.trackers, self.blend.shares
@@ -85,6 +81,7 @@ class Auto(Learner):
         readout |= {
             "weights": trackers.weights,
             "echoes": echoes,
+            "latest_labs": trackers.latest_labs.copy(),
             "shares": shares,
             "errors": self.blend.errors(),
         }

@@ -1,7 +1,6 @@
-"""Predicts from the kept labs that lie nearest to the present, in signals and in time.
+"""Predicts from the latest labs, weighted by how near they lie to the present, in signals and in time.
 
-It is a Gaussian process over a bounded set of labs. The inverse of their covariance is updated as labs come
-and go, and when the set is full, the lab that the others can best do without makes room.
+It is a Gaussian process. The inverse of the labs' covariance is updated as one comes and the oldest goes.
 """
 
 from dataclasses import dataclass
@@ -10,13 +9,15 @@ from typing import Self
 import numpy as np
 
 from trimtab.arrays import Floats, State
-from trimtab.engine.auto.part import ERROR_MEMORY, HUBER, Part
+from trimtab.engine.auto.part import Part
 
-KEPT = 128
+KEPT = 128  # labs
 SLOW, QUICK = 200.0, 5.0  # labs over which the drifting share of the response, and a passing upset, fade
-AGEING = 100.0  # labs over which a kept lab's worth falls by a factor of e
-SAFE = 16  # the latest labs, which never make room
 REFRESH = 2 * KEPT  # labs between exact inversions, which clear away rounding errors
+
+# The labs lie in a ring; row s says how each has faded when the newest is in slot s.
+_AGES = np.subtract.outer(np.arange(KEPT), np.arange(KEPT)) % KEPT
+_SLOWLY, _QUICKLY = np.exp(_AGES / -SLOW), np.exp(_AGES / -QUICK)
 
 
 def closeness(distances: Floats) -> Floats:
@@ -24,8 +25,8 @@ def closeness(distances: Floats) -> Floats:
     return (1 + distances) * np.exp(-distances)
 
 
-def distances(squares: Floats, places: Floats, other_squares: Floats, others: Floats) -> Floats:
-    return np.sqrt(np.abs(squares[:, None] + other_squares - 2 * (places @ others.T)))
+def distances(places: Floats, others: Floats, others_squared: Floats) -> Floats:
+    return np.sqrt(np.abs(np.vecdot(places, places)[:, None] + others_squared - (2 * places) @ others.T))
 
 
 @dataclass
@@ -38,91 +39,73 @@ class Neighbours(Part):
     passing: float  # and of upsets that no tag shows
     pending: int  # labs that are usually on their way
     places: Floats  # (KEPT, signals), stretched
+    squares: Floats
     values: Floats
-    noises: Floats
-    stamps: Floats  # each one's number in order of arrival; 0 for an empty place
-    inverse: Floats
+    inverse: Floats  # zero for an empty slot
     count: int = 0
-    usual_error: float = 1.0  # in predicted standard deviations
 
     @classmethod
     def start(cls, stretch: Floats, variances: Floats, pending: int) -> Self:
         lasting, drifting, straight, noise, passing = variances.tolist()
         places, empty, inverse = np.zeros((KEPT, len(stretch))), np.zeros(KEPT), np.zeros((KEPT, KEPT))
         return cls(
-            stretch,
-            lasting,
-            drifting,
-            straight,
-            noise,
-            passing,
-            pending,
-            places,
-            empty,
-            empty,
-            empty,
-            inverse,
+            stretch, lasting, drifting, straight, noise, passing, pending, places, empty, empty, inverse
         )
 
     def add(self, signals: Floats, value: float) -> None:
+        slot, inverse = self.count % KEPT, self.inverse
         self.count += 1
-        slot, inverse = self._least_missed(), self.inverse
-        leaving = inverse[slot] / np.sqrt(inverse[slot, slot] or 1)
-        self.places, self.values = (
-            _with(self.places, slot, signals * self.stretch),
-            _with(self.values, slot, value),
-        )
-        self.stamps = _with(self.stamps, slot, self.count)
-        shared = self._covariance(slice(slot, slot + 1))[0]
+        self.places, self.values = self.places.copy(), self.values.copy()
+        self.places[slot], self.values[slot] = signals * self.stretch, value
+        self.squares = np.vecdot(self.places, self.places)
+        if self.count % REFRESH == 0:
+            self._invert()
+            return
+        shared = self._covariance(self.places[slot : slot + 1], _SLOWLY[slot], _QUICKLY[slot])[0]
         own, shared[slot] = shared[slot], 0
+        leaving = inverse[slot] / np.sqrt(inverse[slot, slot] or 1)
         pull = inverse @ shared - leaving * (leaving @ shared)
-        pull[slot] = -1
         doubt = max(own - pull @ shared, 0) + self.noise
-        size = abs(pull @ self.values) / np.sqrt(doubt)
-        extra = doubt * max(size / (HUBER * self.usual_error) - 1, 0)
-        self.noises = _with(self.noises, slot, self.noise + extra)
-        self.usual_error += (min(max(size, 0.01), 4 * self.usual_error) - self.usual_error) / ERROR_MEMORY
-        if self.count % REFRESH:
-            change = np.array([pull / (doubt + extra), -leaving]).T @ np.array([pull, leaving])
-            change += inverse
-            self.inverse = change
-        else:
-            self.inverse = np.linalg.inv(self._covariance(slice(None)) + np.diag(self.noises))
+        pull[slot] = -1
+        self.inverse = np.array([pull / doubt, -leaving]).T @ np.array([pull, leaving])
+        self.inverse += inverse
+
+    def take_in(self, signals: Floats, values: Floats) -> None:
+        """The same as adding these labs one by one to none, and quicker."""
+        if len(values) < KEPT:
+            for own, value in zip(signals, values.tolist(), strict=True):
+                self.add(own, value)
+            return
+        self.places, self.values, self.count = signals[-KEPT:] * self.stretch, values[-KEPT:], KEPT
+        self.squares = np.vecdot(self.places, self.places)
+        self._invert()
 
     def readout(self) -> State:
-        pulls, ages = self.inverse @ self.values, self.count + 1 + self.pending - self.stamps
-        response = pulls * (self.lasting + self.drifting * np.exp(ages / -SLOW))
+        pulls, newest, ahead = self.inverse @ self.values, (self.count - 1) % KEPT, 1 + self.pending
+        response = pulls * (self.lasting + self.drifting * np.exp(ahead / -SLOW) * _SLOWLY[newest])
         return {
             "places": self.places,
-            "squares": np.vecdot(self.places, self.places),
+            "squares": self.squares,
             "pulls": response,
-            "slopes": self.straight * (response @ self.places) * self.stretch,
-            "upset": self.passing * (pulls @ np.exp(ages / -QUICK)),
+            "slopes": self.straight * (response @ self.places),
+            "upset": np.array(self.passing * np.exp(ahead / -QUICK) * (pulls @ _QUICKLY[newest])),
         }
 
     def predict(self, readout: State, signals: Floats) -> Floats:
         here = signals * self.stretch
-        near = closeness(distances(np.vecdot(here, here), here, readout["squares"], readout["places"]))
-        return np.asarray(near @ readout["pulls"] + signals @ readout["slopes"] + readout["upset"])
+        near = closeness(distances(here, readout["places"], readout["squares"]))
+        return np.asarray(near @ readout["pulls"] + here @ readout["slopes"] + readout["upset"])
 
-    def _least_missed(self) -> int:
-        if self.count <= KEPT:
-            return self.count - 1
-        ages = self.count - self.stamps
-        worth = np.exp(ages / -AGEING) * (1 - self.noises * self.inverse.diagonal())
-        return int(np.where(ages > SAFE, worth, np.inf).argmin())
+    def _invert(self) -> None:
+        """For a full ring whose newest lab is in the last slot."""
+        slowly, quickly = (np.tril(own) + np.tril(own, -1).T for own in (_SLOWLY, _QUICKLY))
+        self.inverse = np.linalg.inv(
+            self._covariance(self.places, slowly, quickly) + self.noise * np.eye(KEPT)
+        )
 
-    def _covariance(self, slots: slice) -> Floats:
-        """Of these labs with all the kept ones, without the noise."""
-        squares, places = np.vecdot(self.places, self.places), self.places[slots]
-        response = closeness(distances(squares[slots], places, squares, self.places))
-        response += self.straight * (places @ self.places.T)
-        apart = np.abs(self.stamps[slots, None] - self.stamps)
-        response *= self.lasting + self.drifting * np.exp(apart / -SLOW)
-        return np.asarray((response + self.passing * np.exp(apart / -QUICK)) * (self.stamps > 0))
-
-
-def _with(array: Floats, slot: int, new: Floats | float) -> Floats:
-    array = array.copy()
-    array[slot] = new
-    return array
+    def _covariance(self, places: Floats, slowly: Floats, quickly: Floats) -> Floats:
+        """Of labs at these places with all the kept ones, without the noise."""
+        response = (
+            closeness(distances(places, self.places, self.squares)) + (self.straight * places) @ self.places.T
+        )
+        return response * (self.lasting + self.drifting * slowly) + self.passing * quickly

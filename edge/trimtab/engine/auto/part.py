@@ -6,9 +6,6 @@ import numpy as np
 
 from trimtab.arrays import State
 
-HUBER = 1.5  # usual errors; a lab that misses by more counts for proportionally less
-ERROR_MEMORY = 50  # labs over which the usual error is taken
-
 
 class Part:
     """A dataclass of arrays and numbers. Learning replaces them and never writes into them."""

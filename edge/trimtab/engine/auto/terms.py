@@ -8,10 +8,12 @@ import numpy as np
 
 from trimtab.arrays import Floats, Ints
 from trimtab.engine.auto.part import Part
+from trimtab.engine.auto.trackers import ECHOES
 from trimtab.models.ensemble import Ensemble, Outputs
 
 SIGNAL_LIMIT = 5.0  # standard deviations
 PAIRED = 7  # signals, the most telling first, whose products are terms
+_ENDING = np.eye(ECHOES + 1)[-1:]
 
 
 class Columns(NamedTuple):
@@ -26,7 +28,8 @@ class Columns(NamedTuple):
 class Terms(Part):
     """A *signal* is one tag after its dead time and smoothing, in standard deviations.
 
-    A row of terms is: the signals, their products, the graph's basis, the members' values, and 1.
+    A row of terms is: the signals, their products, the graph's basis, the members' values, room for the
+    latest labs, and 1.
     """
 
     start: int  # where `basis` has the inputs that the filters read
@@ -43,7 +46,9 @@ class Terms(Part):
         first, second = _pairs(signals.shape[1])
         products = signals.take(first, axis=1) * signals.take(second, axis=1)
         values = (outputs.values - self.centre) / self.scale
-        return np.concatenate([signals, products, outputs.basis, values, np.ones((len(values), 1))], axis=1)
+        return np.concatenate(
+            [signals, products, outputs.basis, values, _ENDING.repeat(len(values), 0)], axis=1
+        )
 
     @property
     def count(self) -> int:
@@ -53,7 +58,7 @@ class Terms(Part):
     def columns(self, ensemble: Ensemble) -> Columns:
         basis = self.count + len(_pairs(self.count)[0])
         values = basis + max(own.stop for own in ensemble.basis_columns)
-        return Columns(basis, values, values + len(ensemble.members))
+        return Columns(basis, values, values + len(ensemble.members) + ECHOES)
 
 
 @cache

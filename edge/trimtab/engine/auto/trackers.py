@@ -11,15 +11,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from trimtab.arrays import Floats, Ints
-from trimtab.engine.auto.part import ERROR_MEMORY, HUBER, Part
+from trimtab.engine.auto.part import Part
 
 LATEST, FADING = (
     3,
     (0.25, 0.05),
 )  # an echo weighs the latest three labs, and two means that fade at these rates
 ECHOES = LATEST + len(FADING)
+_LATEST_LABS = slice(-2 - ECHOES, -2)  # in a row of terms and a value
 _KEPT = np.diag([*[0.0] * LATEST, *(1 - rate for rate in FADING)]) + np.diag([1.0, 1.0, 0.0, 0.0], -1)
 _TAKEN = np.array([1.0, 0.0, 0.0, *FADING])[:, None]
+HUBER = 1.5  # usual errors; a lab that misses by more counts for proportionally less
+ERROR_MEMORY = 50  # labs over which the usual error is taken
 LEAST_ERROR = 1e-4  # of the labs' spread
 
 
@@ -74,8 +77,14 @@ class Trackers(Part):
             recent=np.zeros((ECHOES, terms + 1)),
         )
 
-    def add(self, terms: Floats, value: float) -> None:
+    @property
+    def latest_labs(self) -> Floats:
+        return self.recent[:, -1]
+
+    def add(self, terms: Floats, value: float, latest_labs: Floats) -> None:
+        """`latest_labs` are as they stood at this one's sample time."""
         lab = np.concatenate([terms, [value]])
+        lab[_LATEST_LABS] = latest_labs
         if not self.recent[0, -2]:  # the constant term: this is the first lab, and stands for all before it
             self.recent = np.tile(lab, (ECHOES, 1))
         news, values = self._own(lab - self.next_echoes @ self.recent)
@@ -96,7 +105,9 @@ class Trackers(Part):
 
     def echoes(self) -> Floats:
         """What each adds to its weighted terms."""
-        terms, values = self._own(self.late_echoes @ self.recent)
+        echoed = self.late_echoes @ self.recent
+        echoed[:, _LATEST_LABS] = -self.latest_labs  # a scan's terms have zeros there
+        terms, values = self._own(echoed)
         return np.asarray(values - np.vecdot(terms, self.weights))
 
     def _own(self, labs: Floats) -> tuple[Floats, Floats]:
