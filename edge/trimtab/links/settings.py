@@ -77,11 +77,14 @@ class Secret(Section):
 
     def read(self) -> str:
         try:
-            return self.path.read_text(encoding="utf-8-sig").rstrip("\r\n")
+            text = self.path.read_text(encoding="utf-8-sig")
         except OSError as error:
             raise SiteError(f"{self.path}: cannot read this secret: {error.strerror}") from None
         except UnicodeError:
             raise SiteError(f"{self.path}: cannot read this secret; save it as UTF-8 text") from None
+        if not text.strip():
+            raise SiteError(f"{self.path}: this file is empty; put the secret in it")
+        return re.sub(r"\n\s*\Z", "", text)  # spaces on its own line may be part of a password
 
 
 class LinkSettings(Section):

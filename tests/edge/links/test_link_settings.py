@@ -48,12 +48,15 @@ def test_unsafe_or_partial_settings_name_the_remedy_and_no_secret(model, entry, 
 
 
 def test_secrets_come_from_files_and_credentials(tmp_path, monkeypatch):
-    (tmp_path / "password").write_bytes(b"\xef\xbb\xbf hunter2\r\n")  # as Notepad saves it
+    (tmp_path / "password").write_bytes(b"\xef\xbb\xbf hunter2\r\n  \r\n")  # as Notepad saves it
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     assert Secret.model_validate({"file": "password"}, context={"folder": tmp_path}).read() == " hunter2"
     assert Secret(credential="password").read() == " hunter2"
     with pytest.raises(SiteError, match="absent: cannot read"):
         Secret(credential="absent").read()
+    (tmp_path / "empty").write_text("\n")
+    with pytest.raises(SiteError, match="is empty"):
+        Secret(credential="empty").read()
 
 
 @given(
