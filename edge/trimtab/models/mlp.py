@@ -51,7 +51,7 @@ class Mlp:
     weights: Floats
 
     @classmethod
-    def random(cls, shape: Shape, rng: np.random.Generator) -> "Mlp":
+    def random(cls, shape: Shape, rng: "np.random.Generator") -> "Mlp":
         """Truncated He-normal weights for leaky ReLU; for tanh, small ones that start the units unsaturated."""
         weights = np.zeros(shape.size)
         for matrix, biases in shape.split(weights):
