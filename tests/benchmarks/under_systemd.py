@@ -90,7 +90,7 @@ class UnitService(ServiceProcess):
 def booted(root):
     options = ["--register=no", "--keep-unit", "--private-network", "--console=passive", "--quiet", "--boot"]
     with psutil.Popen(
-        ["systemd-nspawn", *options, "--directory", root], stderr=subprocess.DEVNULL
+        ["systemd-nspawn", *options, "--directory", root], stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
     ) as spawner:
         try:
             (init,) = wait_until(lambda: [each for each in spawner.children() if each.name() == "systemd"])

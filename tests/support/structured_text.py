@@ -1,6 +1,7 @@
 """Runs a Structured Text function block cycle by cycle. blark parses it; this walks its tree."""
 
 import operator
+from functools import cache
 
 import blark
 from blark import transform as st
@@ -42,11 +43,17 @@ TYPES = {
 }
 
 
+@cache
+def parse(source):
+    (block,) = blark.parse_source_code(source).transform().items
+    return block
+
+
 class FunctionBlock:
     """Times are in seconds."""
 
     def __init__(self, source):
-        (self.block,) = blark.parse_source_code(source).transform().items
+        self.block = parse(source)
         self.now = 0
         self.variables = {
             declared.variable.name: self.evaluate(item.init.value)

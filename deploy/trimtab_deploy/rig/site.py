@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from trimtab.times import format_duration
+from trimtab.times import DAY, format_duration
 from trimtab_deploy.kiln import TAGS, TARGET
 from trimtab_deploy.rig.network import HOST
 from trimtab_deploy.rig.plc import OUTPUTS, node_of, url_of
@@ -27,7 +27,7 @@ def write_site(
     sensor = {
         "model": MODEL,
         "scan": format_duration(scan),
-        "history": format_duration(_HISTORY_SCANS * scan),
+        "history": format_duration(min(_HISTORY_SCANS * scan, 2 * DAY)),
     }
     site = {
         "name": SITE,

@@ -11,7 +11,7 @@ from trimtab_deploy.kiln import Kiln
 from trimtab_deploy.selftest.bench import Bench, open_bench
 from trimtab_deploy.selftest.faults import FAULTS, WrongBehaviour
 
-SCAN = SECOND // 5
+SCAN = SECOND // 10
 
 
 @dataclass(frozen=True)
