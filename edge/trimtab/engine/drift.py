@@ -14,8 +14,8 @@ USUAL_MEMORY = 300  # labs
 ERROR_ALLOWANCE, LARGEST_ERROR, ERROR_ALARM = 0.8, 2.0, 6.0
 # The level is that of the labs against the newest member, with no correction.
 QUICK_MEMORY, SETTLING = 10, 20  # labs
-LEVEL_ALARM, LEVEL_SWINGS = 1.5, 2.5  # it must move by this many half-widths, and this many of its own swings
-INPUT_ALARM = 20.0  # labs outside the members' ranges, less half of those inside
+LEVEL_ALARM, LEVEL_SWINGS = 1.2, 2.5  # it must move by this many half-widths, and this many of its own swings
+INPUT_ALARM = 15.0  # labs outside the members' ranges, less half of those inside
 MARGIN = 0.12  # of a range, on each side
 LEAST_IMPORTANCE = 0.01
 

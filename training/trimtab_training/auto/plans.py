@@ -40,7 +40,7 @@ class Planner:
         ]
 
     def _curved(self, response: Response) -> list[Plan]:
-        """The signals and their products: once as trained, and once moving as they have moved before."""
+        """The signals and their products: once moving only as they have moved before, and once freely."""
         columns = np.append(np.arange(self._where.basis), self._where.one)
         guesses = np.full((self._where.basis, 1), 0.01)
         guesses[: self._terms.count, 0] += response.slopes**2
@@ -49,7 +49,6 @@ class Planner:
         doubt = (fit.variances + 1e-7) / fit.noise
         habitual = _past_drift(x, self._y - x @ fit.weights, doubt) / fit.noise
         return [
-            self._plan("settled curve", columns, fit.weights, doubt, np.diag(1e-6 * doubt), 1.0),
             self._plan(
                 "habitual curve", columns, fit.weights, doubt, np.diag(1e-6 * doubt) + 0.02 * habitual, 0.5
             ),

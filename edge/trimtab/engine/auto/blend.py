@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from trimtab.arrays import Floats
 from trimtab.engine.auto.part import Part
 
-MEMORY = 200  # labs
+MEMORY = 150  # labs
 STEADINESS = 4.0  # how many labs' evidence the starting shares are worth, where labs come at once
 # Labs that are on their way together share their errors, so they say less than their number suggests.
-STEADINESS_PER_PENDING, HALF_CAUTIOUS = 3.0, 10.0
+STEADINESS_PER_PENDING, HALF_CAUTIOUS = 8.0, 6.0
 
 
 @dataclass

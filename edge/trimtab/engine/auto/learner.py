@@ -31,7 +31,7 @@ class Auto(Learner):
         terms = Terms(inputs.start, np.eye(size), habits.centre, habits.spread or 1.0)
         plans = [member_plan(ensemble, terms, member) for member in range(newest + 1)]
         neighbours = Neighbours.start(np.full(size, size**-0.5), np.array([0.5, 0.5, 0.1, 0.2, 0.1]), pending)
-        self._earlier: Blend | None = None  # from before retraining
+        self._earlier: State = {}  # from before retraining
         self.equip(terms, plans, neighbours)
 
     def equip(self, terms: Terms, plans: Sequence[Plan], neighbours: Neighbours) -> None:
@@ -48,7 +48,9 @@ class Auto(Learner):
         names = [*(plan.name for plan in plans), NEIGHBOURS, CAUTIOUS]
         self.blend = Blend.start(names, neighbours.pending)
         if self._earlier:
-            self.blend = self._earlier.renamed(names, neighbours.pending, NETWORK)
+            self.blend = Blend.restored(self._earlier, "blend").renamed(names, neighbours.pending, NETWORK)
+            steps = Steps.restored(self._earlier, "steps")
+            self.steps.errors, self.steps.side, self.steps.left = steps.errors, steps.side, steps.left
         self._owners = np.array([*(plan.member for plan in plans), newest, newest])
         self._biases, self._stand_in_bias = np.zeros(newest + 1), 0.0
 
@@ -123,11 +125,10 @@ class Auto(Learner):
         return state
 
     def restore(self, state: State, ids: tuple[str, ...]) -> None:
-        blend = Blend.restored(state, "blend")
-        if ids != self.ensemble.ids:  # the other parts were made for other members
-            self._earlier = blend
+        if ids != self.ensemble.ids:  # it was made for other members; `equip` takes what still holds
+            self._earlier = state
             return
-        self.blend, self.terms = blend, Terms.restored(state, "terms")
+        self.blend, self.terms = Blend.restored(state, "blend"), Terms.restored(state, "terms")
         self.trackers, self.steps = Trackers.restored(state, "trackers"), Steps.restored(state, "steps")
         self.neighbours = Neighbours.restored(state, "neighbours")
         self.cautious = Cautious.restored(state, "cautious")

@@ -10,7 +10,7 @@ from trimtab.engine.auto.blend import Blend
 from trimtab.engine.auto.part import Part
 from trimtab.models.lab_windows import Lab
 
-LABS = 3
+LABS, FOLLOWED = 3, 15  # labs that confirm a step, and for which it is then followed
 FAR = 2.5  # usual errors. On a steady plant, three such misses on one side come once in 40,000 labs
 MOST_PENDING = 8  # labs; with more on their way, a step is old news, and as likely to be over as not
 
@@ -22,6 +22,7 @@ class Steps(Part):
     values: Floats
     errors: Floats  # of the blend, in usual errors
     side: float = 0.0  # +1 or -1 while a step is being followed
+    left: int = 0  # labs for which it still will be
 
     @classmethod
     def start(cls, terms: int, features: int) -> Self:
@@ -30,6 +31,10 @@ class Steps(Part):
     @property
     def suspected(self) -> bool:
         return bool(self.side)
+
+    def recall(self, terms: Floats, features: Floats, values: Floats) -> None:
+        """The labs so far, as new members see them."""
+        self.terms, self.features, self.values = terms[-LABS:], features[-LABS:], values[-LABS:]
 
     def add(self, terms: Floats, features: Floats, lab: Lab, error: float, blend: Blend) -> None:
         repeats = LABS if lab.follows_change else 1  # a new instrument's first lab needs no witnesses
@@ -41,10 +46,11 @@ class Steps(Part):
         low, *_, high = sorted(self.errors.tolist())
         if (low > FAR or high < -FAR) and blend.pending <= MOST_PENDING:
             self.side = float(np.sign(low))
-        elif max(self.side * low, self.side * high) < 1:
+            self.left = FOLLOWED
+        elif self.side * size < -FAR or not self.left:  # it is over, or the forecasters have had their time
             self.side = 0.0
+        self.left = max(self.left - 1, 0)
 
     def size(self, forecasts: Floats) -> float:
         """How much of the step is left, given what the blend now makes of the latest labs."""
-        left = self.side * (self.values - forecasts)
-        return self.side * max(float(min(np.median(left), left[-1])), 0.0)
+        return self.side * max(float(np.mean(self.side * (self.values - forecasts))), 0.0)
