@@ -53,7 +53,7 @@ def main():
         ratios.append([np.nanmean(binned[part]) / np.nanmean(window[part]) - 1 for part in (top, ~top)])
     for name, changes in zip(("top tenth", "the rest"), np.transpose(ratios), strict=True):
         print(
-            f"replay against its window, {name}: {np.median(changes):+.0%} ({changes.min():+.0%} to {changes.max():+.0%})"
+            f"replay over window, {name}: {np.median(changes):+.0%} ({changes.min():+.0%} to {changes.max():+.0%})"
         )
 
 

@@ -61,16 +61,23 @@ class Driver:
     def wait_for_answer(self, seconds=60):
         for _ in range(20 * seconds):
             self.send()
-            if self.receive(0.05):
+            if self.receive(0.05) and self.has_value:
                 return self.drain()
         raise AssertionError("the peer never answered")
 
+    @property
+    def has_value(self):
+        return b'"value":null' not in self.last
+
     def drain(self):
+        """trimtab also publishes when its tags go stale, which is no answer to a message."""
+        self.send()
         while self.receive(0.3):
             pass
 
     def latencies(self, rate, seconds):
         """Milliseconds for each message, sent on a fixed rhythm whether or not the last was answered."""
+        self.drain()
         sent, answered, began, total = [], [], time.perf_counter(), rate * seconds
         while len(answered) < total:
             now = time.perf_counter()
@@ -86,6 +93,7 @@ class Driver:
 
     def highest_rate(self, seconds):
         """Messages a second with a bounded number in flight, so that the peer is never idle and never behind."""
+        self.drain()
         began, answered = time.perf_counter(), 0
         self.send(IN_FLIGHT)
         while (elapsed := time.perf_counter() - began) < seconds:

@@ -6,6 +6,7 @@ no quality and write no disk, so they do less than trimtab does.
 
 import json
 import sys
+import time
 from contextlib import closing, contextmanager
 from functools import partial
 
@@ -42,7 +43,7 @@ def trimtab(folder, port):
     site = {
         "name": "race",
         "state_dir": "state",
-        "mqtt": {"port": port},
+        "mqtt": {"port": port, "max_rate": 10**6},  # its guard against floods would end the race early
         "tags": {name: {"mqtt": TOPIC_IN, "field": name} for name in kiln_bundle().manifest.tag_names},
         "sensors": {"lime": {"model": "bundle", "scan": "on_message"}},
     }
@@ -93,9 +94,10 @@ def _round(peer, folder):
             "% of a core at rest": 100 * core_share(process.pid, 2),
         }
         driver.highest_rate(2)  # also warms up Node's compiler
-        rate = driver.highest_rate(3)
-        latencies = driver.latencies(100, 10)
-        assert b'"value":null' not in driver.last.replace(b" ", b"")
+        time.sleep(3)
+        latencies = driver.latencies(100, 20)
+        rate = driver.highest_rate(4)
+        assert driver.has_value
         return {
             "p50 ms": np.median(latencies),
             "p99 ms": np.quantile(latencies, 0.99),

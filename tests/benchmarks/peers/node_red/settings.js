@@ -20,6 +20,6 @@ module.exports = {
   telemetry: { enabled: false, updateNotification: false },
   diagnostics: { enabled: false },
   externalModules: { autoInstall: false, palette: { allowInstall: false } },
-  logging: { console: { level: "warn" } },
+  logging: { console: { level: "error" } },
   functionGlobalContext: { model },
 };
