@@ -40,7 +40,9 @@ def write(path, form, rows, tags):
     names = [f"tag{tag}" for tag in range(tags)]
     if form == "long":
         header = "time,Tag,Value"
-        lines = ["".join(f"@,{name},{cell}\n" for name, cell in zip(names, row, strict=True)) for row in cells]
+        lines = [
+            "".join(f"@,{name},{cell}\n" for name, cell in zip(names, row, strict=True)) for row in cells
+        ]
     else:
         header = separator.join(["time", *names])
         lines = [separator.join(["@", *row]) + "\n" for row in cells]

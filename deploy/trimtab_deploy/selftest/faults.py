@@ -5,10 +5,9 @@ import math
 import shutil
 from collections.abc import Awaitable, Callable
 
-from trimtab.store.view import StoreView
-
 from trimtab.errors import UserError
 from trimtab.service.clock import Clock
+from trimtab.store.view import StoreView
 from trimtab.times import DAY, SECOND, parse_time
 from trimtab_deploy.rig.control_room import TOPICS
 from trimtab_deploy.rig.parts import PATIENCE, until
