@@ -67,7 +67,6 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in SUBCOMMANDS:
             return None
-        command: click.Command
         if extra := SUBCOMMANDS[cmd_name].extra:
             from importlib.metadata import entry_points
 
@@ -77,6 +76,7 @@ class LazyGroup(click.Group):
                 raise missing_extra(f"`trimtab {cmd_name}`", extra, error) from None
         else:
             command = importlib.import_module(f"trimtab.commands.{cmd_name}").command
+        assert isinstance(command, click.Command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

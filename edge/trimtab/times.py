@@ -50,7 +50,8 @@ def parse_duration(text: str) -> int:
 
 def format_duration(duration: int) -> str:
     """The two largest units, such as `1h30min`; `parse_duration` reads it."""
-    parts, rest = [], int(duration)
+    parts: list[str] = []
+    rest = int(duration)
     for unit in ("d", "h", "min", "s", "ms"):
         count, rest = divmod(rest, _UNITS[unit])
         if count or parts:

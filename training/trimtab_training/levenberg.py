@@ -49,7 +49,7 @@ def minimise(
     best, best_score = Fit(weights, 0, decay), validate(weights) if validate else np.inf
     for iteration in range(1, schedule.iterations + 1):
         errors, jacobian = linearise(weights)
-        curvature, squares = jacobian.T @ jacobian, errors @ errors
+        curvature, squares = jacobian.T @ jacobian, float(errors @ errors)
         if schedule.evidence and iteration % EVIDENCE_EVERY == 0:
             decay = _evidence_decay(curvature, squares, len(errors), weights, decay, shares)
         penalty = decay * shares

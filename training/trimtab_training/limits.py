@@ -47,7 +47,7 @@ def describe_labs(labs: LabTable, sound: Floats) -> LabHabits:
 
 
 def _usual_gap(times: Ints) -> int:
-    gaps = np.diff(np.unique(times))
+    gaps = np.diff(np.unique(times)).astype(float)
     return int(np.median(gaps)) if len(gaps) else 0
 
 

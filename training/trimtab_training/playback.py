@@ -1,6 +1,7 @@
 """Plays a record through the engine and the retraining policy, exactly as a site would have lived it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class Playback:
         self._parts: list[tuple[Ints, Floats, Floats, Floats, Ints, Ints]] = []
         tags, scan = record.tags, options.settings.scan
         columns = input_columns(tags, bundle.manifest)
-        self._paired = lambda index: paired_lab(self.engine.watch, tags, columns, record.labs, index, scan)
+        self._paired = partial(paired_lab, self.engine.watch, tags, columns, record.labs, scan=scan)
         begin, end = tags.times.searchsorted([options.until - self.engine.watch.retention, options.until + 1])
         self.engine.recall(tags.times[begin:end], input_values(tags, bundle.manifest, slice(begin, end)))
         times = _scan_times(tags, options.until, scan)

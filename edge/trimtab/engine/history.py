@@ -23,7 +23,7 @@ class History:
         """The scans' cells, and which of the scans were kept."""
         cells = self.cell_of(times)
         kept: Mask = cells > previous(self._cells[self._size - 1 : self._size], cells)
-        if count := np.count_nonzero(kept):
+        if count := int(np.count_nonzero(kept)):
             if self._size + count > len(self._times):
                 self._make_room(count, int(times[0]))
             new = slice(self._size, self._size + count)
@@ -42,7 +42,7 @@ class History:
     def rows_behind(self, cells: Ints, depth: int | None = None) -> Ints:
         """(lags, scans): the row that stood for the plant at each lag."""
         wanted = cells - self._lag_cells[:depth]
-        rows = self._cells[: self._size].searchsorted(wanted, side="right") - 1
+        rows: Ints = self._cells[: self._size].searchsorted(wanted, side="right") - 1
         rows[wanted - self._cells[rows] > self._longest_gap // self._grid.cell] = 0
         return rows
 

@@ -92,7 +92,7 @@ class Observer:
         ensemble, manifest, failed = self.ensemble, self.ensemble.manifest, missing[0]
         bridged = (ensemble.features.of((missing & ~failed).astype(float)) > 0.5).any(axis=1)
         warming = times - self._watch.first_time < manifest.grid.lags[ensemble.features.depth - 1]
-        conditions: Ints = bridged * np.where(warming, Condition.WARMING_UP, Condition.GAP)
+        conditions: Ints = np.where(bridged, np.where(warming, Condition.WARMING_UP, Condition.GAP), 0)
         sizes, running_tag = (
             np.array([effect.size for effect in manifest.effects]),
             self._watch.screen.running_tag,

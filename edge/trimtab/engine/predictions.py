@@ -26,7 +26,7 @@ class Predictions(NamedTuple):
     ensemble: Ensemble
 
     def member(self, row: int) -> str:
-        return self.ensemble.ids[self.members[row]]
+        return self.ensemble.ids[int(self.members[row])]
 
     def reasons(self, row: int) -> list[str]:
         """Codes such as `labs_overdue`, or `frozen:TAG`, worst first. Empty when the quality is good."""

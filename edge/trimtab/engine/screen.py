@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trimtab.arrays import Floats, Ints, Mask
 from trimtab.engine.quality import Condition, TagFault
@@ -12,7 +13,7 @@ from trimtab.models.inputs import Running, Tag
 
 NEVER = np.iinfo(np.int64).max // 2
 REMEMBERED_FREEZES = 1000
-Rows = TypeVar("Rows", Floats, Ints, Mask)
+Rows = TypeVar("Rows", bound=NDArray[Any])
 
 
 def previous(last: Rows, rows: Rows) -> Rows:
@@ -66,7 +67,8 @@ class Screen:
         return np.where(self._possible(values), values, np.nan)
 
     def _possible(self, values: Floats) -> Mask:
-        return (values >= self._low) & (values <= self._high)
+        possible: Mask = (values >= self._low) & (values <= self._high)
+        return possible
 
     def _stopped(self, signal: Floats) -> Mask:
         assert self._running is not None

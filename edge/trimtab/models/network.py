@@ -32,7 +32,8 @@ class Stored(BaseModel):
 
 
 def soft_clip(z: Floats) -> Floats:
-    return (1 - CLIP_SLOPE) * z.clip(-CLIP_KNEE, CLIP_KNEE) + CLIP_SLOPE * z.clip(-CLIP_END, CLIP_END)
+    near: Floats = z.clip(-CLIP_KNEE, CLIP_KNEE)
+    return (1 - CLIP_SLOPE) * near + CLIP_SLOPE * np.clip(z, -CLIP_END, CLIP_END)
 
 
 class Scaling(Stored):

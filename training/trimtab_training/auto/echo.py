@@ -14,7 +14,7 @@ FIRST_GUESS = np.array([0.0, 0.0, 0.0, 0.0, 0.5])
 RIDGE = np.array([10.0, 30.0, 30.0, 10.0, 3.0])  # labs' worth of belief that each part is zero
 FEWEST = 20
 
-_BELOW = np.convolve(*([1, rate - 1] for rate in FADING))
+_BELOW = np.convolve([1, FADING[0] - 1], [1, FADING[1] - 1])
 # Each part of an echo as a filter over that common denominator.
 _ABOVE = np.array(
     [np.convolve(_BELOW, tap) for tap in np.eye(LATEST)]

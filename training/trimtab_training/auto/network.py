@@ -49,7 +49,7 @@ def _round(fitted: Fitted, signals: Floats, y: Floats, recipe: Recipe) -> Fitted
     mlp, variances, noise, echo = fitted
     shape, groups = mlp.shape, _groups(mlp.shape)
     trust = np.sqrt(trusted(whitened(y - mlp.predict(signals), echo)))
-    jacobians = []
+    jacobians: list[Floats] = []
 
     def residuals(weights: Floats) -> Floats:
         return whitened(Mlp(shape, weights).predict(signals) - y, echo) * trust

@@ -83,8 +83,8 @@ class Planner:
     ) -> Plan:
         """A quick tracker takes up lasting errors itself, so it needs only a share of their `echo`."""
         errors = self._y - self._rows[:, columns] @ trained
-        echoes = {"next_echo": echo * fit_echo(errors), "late_echo": echo * fit_echo(errors, self._known)}
-        return Plan(name, self._newest, columns, trained, doubt, drift)._replace(**echoes)
+        soon, late = echo * fit_echo(errors), echo * fit_echo(errors, self._known)
+        return Plan(name, self._newest, columns, trained, doubt, drift, next_echo=soon, late_echo=late)
 
 
 def _past_drift(x: Floats, errors: Floats, doubt: Floats) -> Floats:

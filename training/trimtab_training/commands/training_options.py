@@ -98,7 +98,7 @@ def training_options(until: str, strategy: bool = True) -> Callable[[Command], C
                 return command(files=files, options=options, **arguments)
 
         for option in reversed(declared):
-            gathered = option(gathered)  # type: ignore[assignment]
+            gathered = option(gathered)
         return gathered
 
     return decorate

@@ -40,8 +40,10 @@ def failure(error: Exception) -> Result:
 def pack(order: Order) -> Job | Result:
     try:
         notes = Notes()
-        record, bundle = order.files.read(notes), order.bundle and Bundle.load(order.bundle)
-        bundle = bundle and replace(bundle, read_labs=LabsInMemory(bundle.read_labs()))
+        record, bundle = order.files.read(notes), None
+        if order.bundle:
+            bundle = Bundle.load(order.bundle)
+            bundle = replace(bundle, read_labs=LabsInMemory(bundle.read_labs()))
         return Job(record, order.options, order.limit, bundle, notes.lines())
     except Exception as error:  # one sensor's failure must not stop the rest
         return failure(error)

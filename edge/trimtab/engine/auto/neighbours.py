@@ -26,7 +26,8 @@ def closeness(distances: Floats) -> Floats:
 
 
 def distances(places: Floats, others: Floats, others_squared: Floats) -> Floats:
-    return np.sqrt(np.abs(np.vecdot(places, places)[:, None] + others_squared - (2 * places) @ others.T))
+    squares: Floats = np.vecdot(places, places)[:, None] + others_squared - (2 * places) @ others.T
+    return np.sqrt(np.abs(squares))
 
 
 @dataclass
@@ -99,9 +100,8 @@ class Neighbours(Part):
     def _invert(self) -> None:
         """For a full ring whose newest lab is in the last slot."""
         slowly, quickly = (np.tril(own) + np.tril(own, -1).T for own in (_SLOWLY, _QUICKLY))
-        self.inverse = np.linalg.inv(
-            self._covariance(self.places, slowly, quickly) + self.noise * np.eye(KEPT)
-        )
+        covariance = self._covariance(self.places, slowly, quickly) + self.noise * np.eye(KEPT)
+        self.inverse = np.asarray(np.linalg.inv(covariance), dtype=np.float64)
 
     def _covariance(self, places: Floats, slowly: Floats, quickly: Floats) -> Floats:
         """Of labs at these places with all the kept ones, without the noise."""
