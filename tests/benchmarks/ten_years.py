@@ -1,6 +1,6 @@
 """Ten simulated years of the kiln, with revisions, fuel changes and instrument shifts, retraining as a site would.
 
-python -m tests.benchmarks.ten_years [--years 10] [--seed 0]
+python -m tests.benchmarks.ten_years [--years 10] [--seeds 6]
 """
 
 import argparse
@@ -37,7 +37,7 @@ def scan_time(fold, tags):
 
 
 def years(count, seed):
-    """For each year: the error against the labs, the share in the band, members, state in kB, and scan time."""
+    """For each year: the error against the labs, the share in the band, members, state, scan time and memory."""
     kiln = Kiln(seed=seed, fuel_change_every=120 * DAY, instrument_shift_every=60 * DAY)
     record = kiln.record(HISTORY + count * YEAR, 10 * MINUTE)
     start, results = int(record.tags.times[0]) + HISTORY, record.labs.result_times
@@ -54,18 +54,20 @@ def years(count, seed):
                 fold, believed = Fold(retrain_from(fold, believed, lab.result_time)), []
         state = sum(array.nbytes for array in fold.state().values())
         members = len(fold.bundle.manifest.members)
-        yield np.mean(errors), np.mean(inside), members, state / 1e3, scan_time(fold, record.tags)
+        memory = psutil.Process().memory_info().rss / 1e6
+        yield np.mean(errors), np.mean(inside), members, state / 1e3, scan_time(fold, record.tags), memory
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--years", type=int, default=10)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=6)
     arguments = parser.parse_args()
-    print("year     MAE  in band  members  state kB  scan us  process MB")
-    for year, row in enumerate(years(arguments.years, arguments.seed), 1):
-        memory = psutil.Process().memory_info().rss / 1e6
-        print("{:4} {:7.4f} {:8.1%} {:8} {:9.0f} {:8.0f} {:11.0f}".format(year, *row, memory), flush=True)
+    runs = np.array([list(years(arguments.years, seed)) for seed in range(arguments.seeds)])
+    print("year     MAE  in band  members  state kB  scan us  process MB  (means over the seeds)")
+    for year, row in enumerate(runs.mean(axis=0), 1):
+        print("{:4} {:7.4f} {:8.1%} {:8.0f} {:9.0f} {:8.0f} {:11.0f}".format(year, *row))
+    print("The last year's error over the second's, by seed:", (runs[:, -1, 0] / runs[:, 1, 0]).round(3))
 
 
 if __name__ == "__main__":
