@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trimtab.arrays import State
+from trimtab.arrays import Floats, State
 from trimtab.errors import BundleError
 from trimtab.models.ensemble import Ensemble
 from trimtab.models.lab_windows import Lab, LabWindows, Layout
@@ -31,17 +31,11 @@ class Bundle:
     def load(cls, folder: Path) -> "Bundle":
         manifest = read_package(folder, FORMAT, VERSION, Manifest, {GRAPH, SEED, CHECKS, LABS})
         try:
-            bundle = cls(
-                manifest,
-                (folder / GRAPH).read_bytes(),
-                unpack_arrays(folder / SEED),
-                unpack_arrays(folder / CHECKS),
-                _LabsOnDisk(folder.resolve() / LABS),
-            )
+            seed, checks = unpack_arrays(folder / SEED), unpack_arrays(folder / CHECKS)
+            labs = _LabsOnDisk(folder.resolve() / LABS, checks["lab_values"])
+            bundle = cls(manifest, (folder / GRAPH).read_bytes(), seed, checks, labs)
             bundle.check()
-        except (
-            Exception
-        ) as error:  # whatever is wrong with it, the caller must be able to refuse it and go on
+        except Exception as error:  # whatever is wrong, the caller must be able to refuse it and go on
             raise BundleError(f"{folder}: {error}. {REMEDY}") from None
         return bundle
 
@@ -81,9 +75,13 @@ class Bundle:
 @dataclass(frozen=True)
 class _LabsOnDisk:
     path: Path
+    values: Floats
 
     def __call__(self) -> LabWindows:
-        return LabWindows.from_arrays(unpack_arrays(self.path))
+        labs = LabWindows.from_arrays(unpack_arrays(self.path))
+        if not np.array_equal(labs.values, self.values):
+            raise BundleError(f"{self.path.parent}: another bundle has been saved here since this one was loaded.")
+        return labs
 
 
 @dataclass(frozen=True)

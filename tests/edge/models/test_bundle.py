@@ -68,6 +68,13 @@ def test_saving_replaces_a_bundle_but_never_other_files(folder):
     assert (folder / "notes.txt").read_text() == "mine"
 
 
+def test_a_loaded_bundle_never_takes_its_successors_labs_for_its_own(folder):
+    loaded = Bundle.load(folder)
+    mill_bundle(labs=300).save(folder)
+    with pytest.raises(BundleError, match="another bundle has been saved here"):
+        loaded.read_labs()
+
+
 def test_a_queue_export_comes_back_whole_or_is_refused(tmp_path):
     labs, path = mill_bundle().read_labs(), tmp_path / "queue"
     write_queue(path, labs)
