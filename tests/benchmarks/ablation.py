@@ -14,7 +14,7 @@ import numpy as np
 from tests.benchmarks.accuracy import UNSEEN, above_noise, real_plants
 from tests.support.plants import generate
 from tests.support.scoring import geometric_mean, play_plant
-from trimtab.engine.auto import steps
+from trimtab.engine.auto import trackers
 from trimtab.engine.auto.blend import Blend
 from trimtab_training.artificial import SETS
 from trimtab_training.auto import network, plans, relevance, response, windows
@@ -48,15 +48,14 @@ PARTS = {
     "refined filters": lambda: patch.object(response, "_refined", lambda z, y, filters, fitted: filters),
     "network trackers": lambda: without_forecasters(r".*network|m\d+"),
     "settled network": lambda: without_forecasters("settled network"),
-    "habitual curve": lambda: without_forecasters("habitual curve"),
-    "drifting curve": lambda: without_forecasters("drifting curve"),
+    "curve tracker": lambda: without_forecasters("curve"),
     "straight tracker": lambda: without_forecasters("straight"),
     "straight tracker with labs": lambda: without_forecasters("straight with labs"),
     "older members": lambda: without_forecasters(r"m\d+"),
     "neighbours": lambda: without_forecasters("neighbours"),
     "last lab": lambda: without_forecasters("last lab"),
     "cautious": lambda: without_forecasters("cautious"),
-    "step follower": lambda: patch.object(steps, "FAR", np.inf),
+    "opening the level": lambda: patch.object(trackers, "STEP", np.inf),
 }
 
 

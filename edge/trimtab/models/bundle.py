@@ -80,7 +80,9 @@ class _LabsOnDisk:
     def __call__(self) -> LabWindows:
         labs = LabWindows.from_arrays(unpack_arrays(self.path))
         if not np.array_equal(labs.values, self.values):
-            raise BundleError(f"{self.path.parent}: another bundle has been saved here since this one was loaded.")
+            raise BundleError(
+                f"{self.path.parent}: another bundle has been saved here since this one was loaded."
+            )
         return labs
 
 

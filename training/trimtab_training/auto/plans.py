@@ -25,7 +25,7 @@ class Planner:
 
     def plans(self, response: Response) -> list[Plan]:
         older = [member_plan(self._ensemble, self._terms, member) for member in range(self._newest)]
-        return [*older, *self._network(response), *self._curved(response), *self._straight(response)]
+        return [*older, *self._network(response), self._curved(response), *self._straight(response)]
 
     def _network(self, response: Response) -> list[Plan]:
         """The member, with corrections to its slopes, its hidden units' weights, its gain and its level."""
@@ -39,8 +39,8 @@ class Planner:
             self._plan(NETWORK, columns, trained, 0.01 * sizes, np.diag(quick), 0.0)._replace(keep=0.998),
         ]
 
-    def _curved(self, response: Response) -> list[Plan]:
-        """The signals and their products: once moving only as they have moved before, and once freely."""
+    def _curved(self, response: Response) -> Plan:
+        """The signals and their products, moving only as they have moved before."""
         columns = np.append(np.arange(self._where.basis), self._where.one)
         guesses = np.full((self._where.basis, 1), 0.01)
         guesses[: self._terms.count, 0] += response.slopes**2
@@ -48,19 +48,7 @@ class Planner:
         fit = regress(x, self._y, guesses, np.ones(1), rounds=3)
         doubt = (fit.variances + 1e-7) / fit.noise
         habitual = _past_drift(x, self._y - x @ fit.weights, doubt) / fit.noise
-        return [
-            self._plan(
-                "habitual curve", columns, fit.weights, doubt, np.diag(1e-6 * doubt) + 0.02 * habitual, 0.5
-            ),
-            self._plan(
-                "drifting curve",
-                columns,
-                fit.weights,
-                doubt,
-                np.diag(np.append(1e-3 * doubt[:-1], 1e-3)),
-                0.5,
-            ),
-        ]
+        return self._plan("curve", columns, fit.weights, doubt, np.diag(1e-6 * doubt) + 0.02 * habitual, 0.5)
 
     def _straight(self, response: Response) -> list[Plan]:
         """Linear models on the windows themselves, which can go on learning the dynamics.

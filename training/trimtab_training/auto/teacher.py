@@ -88,7 +88,6 @@ class AutoTeacher(Teacher):
         awaited = labs.result_times[-1] - lesson.basics.labs.longest_delay
         first_kept, readouts = max(int(labs.result_times.searchsorted(awaited)) - 1, 0), []
         learner.neighbours.take_in(signals[:first_kept], y[:first_kept])
-        learner.steps.recall(rows, outputs.features, labs.values)
         latest = np.zeros((len(labs) + 1, ECHOES))
         for lab, value in enumerate(labs.values.tolist()):
             learner.trackers.add(rows[lab], y[lab], latest[known[lab]])

@@ -9,7 +9,6 @@ from trimtab.engine.auto.blend import Blend
 from trimtab.engine.auto.cautious import Cautious
 from trimtab.engine.auto.neighbours import Neighbours
 from trimtab.engine.auto.plans import last_lab_plan, member_plan
-from trimtab.engine.auto.steps import Steps
 from trimtab.engine.auto.terms import Terms
 from trimtab.engine.auto.trackers import Plan, Trackers
 from trimtab.engine.learner import Estimate, Evidence, Learner, Standing
@@ -44,13 +43,10 @@ class Auto(Learner):
         self.terms, self.neighbours = terms, neighbours
         self.trackers = Trackers.start(plans, width)
         self.cautious = Cautious.start(own[firsts], spreads, terms.centre)
-        self.steps = Steps.start(width, len(ensemble.features.tags))
         names = [*(plan.name for plan in plans), NEIGHBOURS, CAUTIOUS]
         self.blend = Blend.start(names, neighbours.pending)
         if self._earlier:
             self.blend = Blend.restored(self._earlier, "blend").renamed(names, neighbours.pending, NETWORK)
-            steps = Steps.restored(self._earlier, "steps")
-            self.steps.errors, self.steps.side, self.steps.left = steps.errors, steps.side, steps.left
         self._owners = np.array([*(plan.member for plan in plans), newest, newest])
         self._biases, self._stand_in_bias = np.zeros(newest + 1), 0.0
 
@@ -64,13 +60,9 @@ class Auto(Learner):
             self._stand_in_bias += (1.0 if lab.follows_change else STAND_IN_GAIN) * error
             return
         self._stand_in_bias = 0.0
-        errors = lab.value - self._forecasts(evidence.then, terms, outputs.features)[0]
-        self.steps.add(
-            terms[0], outputs.features[0], lab, float(evidence.then["shares"] @ errors), self.blend
-        )
-        self.blend.add(errors)
+        self.blend.add(lab.value - self._forecasts(evidence.then, terms, outputs.features)[0])
         standardised = (lab.value - self.terms.centre) / self.terms.scale
-        self.trackers.add(terms[0], standardised, evidence.then["latest_labs"])
+        self.trackers.add(terms[0], standardised, evidence.then["latest_labs"], lab.follows_change)
         self.neighbours.add(terms[0, : self.terms.count], standardised)
         self.cautious.add(outputs.features[0], lab.value)
 
@@ -90,9 +82,6 @@ class Auto(Learner):
         readout |= {"blended": blended * self.terms.scale, "biases": self._biases}
         readout["leader"] = np.asarray(np.bincount(self._owners, shares).argmax())
         offset = (1 - shares[-1]) * self.terms.centre + self._stand_in_bias
-        if self.steps.suspected:
-            forecasts = self._forecasts(readout, self.steps.terms, self.steps.features) @ shares
-            offset += self.steps.size(forecasts)
         return readout | {"offset": np.array(offset), "stand_in_bias": np.array(self._stand_in_bias)}
 
     def predict(self, readout: State, outputs: Outputs, active: int) -> Estimate:
@@ -120,7 +109,7 @@ class Auto(Learner):
             "biases": self._biases,
             "stand_in_bias": np.array(self._stand_in_bias),
         }
-        for name in ("terms", "trackers", "neighbours", "cautious", "steps", "blend"):
+        for name in ("terms", "trackers", "neighbours", "cautious", "blend"):
             state |= getattr(self, name).state(name)
         return state
 
@@ -129,7 +118,7 @@ class Auto(Learner):
             self._earlier = state
             return
         self.blend, self.terms = Blend.restored(state, "blend"), Terms.restored(state, "terms")
-        self.trackers, self.steps = Trackers.restored(state, "trackers"), Steps.restored(state, "steps")
+        self.trackers = Trackers.restored(state, "trackers")
         self.neighbours = Neighbours.restored(state, "neighbours")
         self.cautious = Cautious.restored(state, "cautious")
         self._owners, self._biases = state["owners"], state["biases"]

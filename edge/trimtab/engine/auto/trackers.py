@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints
+from trimtab.arrays import Floats, Ints, Mask
 from trimtab.engine.auto.part import Part
 
 LATEST, FADING = (
@@ -22,6 +22,9 @@ _LATEST_LABS = slice(-2 - ECHOES, -2)  # in a row of terms and a value
 _KEPT = np.diag([*[0.0] * LATEST, *(1 - rate for rate in FADING)]) + np.diag([1.0, 1.0, 0.0, 0.0], -1)
 _TAKEN = np.array([1.0, 0.0, 0.0, *FADING])[:, None]
 HUBER = 1.5  # usual errors; a lab that misses by more counts for proportionally less
+# In usual errors: misses count from the first size, and for at most the second. A run that sums to the third is a step.
+MISS, FAR, STEP = 2.5, 6.0, 12.0
+ALERT = 10  # labs after a step in which it may prove to have been an upset, and end as suddenly
 ERROR_MEMORY = 50  # labs over which the usual error is taken
 LEAST_ERROR = 1e-4  # of the labs' spread
 
@@ -53,6 +56,8 @@ class Trackers(Part):
     weights: Floats
     covariance: Floats
     usual_errors: Floats
+    runs: Floats  # the sum of the latest misses on one side, in usual errors
+    alert: Ints  # labs for which one far miss is still enough
     recent: Floats  # (ECHOES, terms + 1): the recent labs' terms, and then their values
 
     @classmethod
@@ -74,6 +79,8 @@ class Trackers(Part):
             weights=trained,
             covariance=covariance,
             usual_errors=np.full(len(plans), 0.5),
+            runs=np.zeros(len(plans)),
+            alert=np.zeros(len(plans), np.int64),
             recent=np.zeros((ECHOES, terms + 1)),
         )
 
@@ -81,8 +88,8 @@ class Trackers(Part):
     def latest_labs(self) -> Floats:
         return self.recent[:, -1]
 
-    def add(self, terms: Floats, value: float, latest_labs: Floats) -> None:
-        """`latest_labs` are as they stood at this one's sample time."""
+    def add(self, terms: Floats, value: float, latest_labs: Floats, follows_change: bool = False) -> None:
+        """`latest_labs` are as they stood at its sample time. A new instrument's first lab needs no witnesses."""
         lab = np.concatenate([terms, [value]])
         lab[_LATEST_LABS] = latest_labs
         if not self.recent[0, -2]:  # the constant term: this is the first lab, and stands for all before it
@@ -92,9 +99,13 @@ class Trackers(Part):
         weights = self.trained + self.keep * (self.weights - self.trained)
         covariance = self.covariance * (self.keep**2)[:, :, None]
         covariance += self.drift
-        pull = (covariance @ news[:, :, None])[:, :, 0]
-        errors, doubt = values - np.vecdot(news, weights), np.vecdot(news, pull)
-        sizes, usual = np.abs(errors) / np.sqrt(doubt + 1), self.usual_errors
+        errors, usual = values - np.vecdot(news, weights), self.usual_errors
+        pull, doubt, sizes = _surprise(covariance, news, errors)
+        if (stepped := self._stepped(np.copysign(sizes / usual, errors)) | follows_change).any():
+            # The level is thrown open, or the slopes would be bent to explain the step.
+            level = (self.columns == len(terms) - 1) * (stepped * errors / usual)[:, None]
+            covariance += level[:, :, None] * level[:, None, :]
+            pull, doubt, sizes = _surprise(covariance, news, errors)
         root = np.sqrt(doubt + np.maximum(sizes / (HUBER * usual), 1))
         pull /= root[:, None]
         covariance -= np.einsum("ti,tj->tij", pull, pull)
@@ -102,6 +113,13 @@ class Trackers(Part):
         self.usual_errors = np.maximum(
             usual + (np.minimum(sizes, 4 * usual) - usual) / ERROR_MEMORY, LEAST_ERROR
         )
+
+    def _stepped(self, misses: Floats) -> Mask:
+        misses = np.where(np.abs(misses) > MISS, misses.clip(-FAR, FAR), 0)
+        self.runs = misses + self.runs * (misses * self.runs > 0)
+        stepped: Mask = np.abs(self.runs) >= np.where(self.alert > 0, FAR, STEP)
+        self.alert = np.where(stepped, ALERT, self.alert - 1)
+        return stepped
 
     def echoes(self) -> Floats:
         """What each adds to its weighted terms."""
@@ -113,3 +131,10 @@ class Trackers(Part):
     def _own(self, labs: Floats) -> tuple[Floats, Floats]:
         """From one row of terms and a value for each tracker: its own columns, and the value."""
         return labs[np.arange(len(labs))[:, None], self.columns], labs[:, -1]
+
+
+def _surprise(covariance: Floats, news: Floats, errors: Floats) -> tuple[Floats, Floats, Floats]:
+    """How a lab pulls on the weights, the doubt about its prediction, and its errors allowing for that doubt."""
+    pull = (covariance @ news[:, :, None])[:, :, 0]
+    doubt = np.vecdot(news, pull)
+    return pull, doubt, np.abs(errors) / np.sqrt(doubt + 1)
