@@ -75,6 +75,26 @@ def minimise(
     return best
 
 
+class Misfit:
+    """A network's residuals on fixed data. A trial step that is taken is not run forward a second time."""
+
+    def __init__(self, mlp: Mlp, x: Floats, y: Floats) -> None:
+        self._x, self._y = np.asfortranarray(x), y
+        self._run(mlp)
+
+    def _run(self, mlp: Mlp) -> None:
+        self._mlp, self._feeds = mlp, mlp.feeds(self._x)
+        self._residuals = mlp.output(self._feeds) - self._y
+
+    def residuals(self, weights: Floats) -> Floats:
+        if weights is not self._mlp.weights:
+            self._run(Mlp(self._mlp.shape, weights))
+        return self._residuals
+
+    def linearise(self, weights: Floats) -> tuple[Floats, Floats]:
+        return self.residuals(weights), self._mlp.derivatives(self._feeds)
+
+
 def fit_mlp(
     start: Mlp,
     x: Floats,
@@ -84,14 +104,7 @@ def fit_mlp(
     decay_shares: Floats | None = None,
 ) -> Mlp:
     """Fit standardised `x` and `y`. With `validation` data, it stops early."""
-    shape = start.shape
-
-    def linearise(weights: Floats) -> tuple[Floats, Floats]:
-        outputs, jacobian = Mlp(shape, weights).jacobian(x)
-        return outputs - y, jacobian
-
-    def residuals(weights: Floats) -> Floats:
-        return Mlp(shape, weights).predict(x) - y
+    shape, misfit = start.shape, Misfit(start, x, y)
 
     def validate(weights: Floats) -> float:
         assert validation is not None
@@ -99,7 +112,12 @@ def fit_mlp(
         return float(errors @ errors)
 
     fit = minimise(
-        linearise, residuals, start.weights, schedule, validate if validation else None, decay_shares
+        misfit.linearise,
+        misfit.residuals,
+        start.weights,
+        schedule,
+        validate if validation else None,
+        decay_shares,
     )
     return Mlp(shape, fit.weights)
 

@@ -73,29 +73,36 @@ class Mlp:
         """What enters each layer, for rows `x`. The last is what the output unit sees."""
         feeds = [x]
         for matrix, biases in self.layers[:-1]:
-            summed = feeds[-1] @ matrix + biases
+            summed = (matrix.T @ feeds[-1].T).T  # column by column in memory: rows are many, and units few
+            summed += biases
             tanh = self.shape.activation == "tanh"
             feeds.append(np.tanh(summed) if tanh else np.maximum(summed, LEAKY_SLOPE * summed))
         if self.shape.skip and self.shape.hidden:
-            feeds[-1] = np.concatenate([feeds[-1], x], axis=1)
+            feeds[-1] = np.concatenate([feeds[-1].T, x.T]).T
         return feeds
 
     def predict(self, x: Floats) -> Floats:
-        return self._output(self.feeds(x))
+        return self.output(self.feeds(x))
 
     def jacobian(self, x: Floats) -> tuple[Floats, Floats]:
         """The outputs, and their derivatives by each weight: (rows,) and (rows, weights)."""
         feeds = self.feeds(x)
-        # Built weights-first, so that each product runs along the rows, which are many.
-        jacobian, start = np.empty((self.shape.size, len(x))), 0
+        return self.output(feeds), self.derivatives(feeds)
+
+    def derivatives(self, feeds: list[Floats]) -> Floats:
+        """The Jacobian alone, from `feeds` that are already known."""
+        rows = len(feeds[0])
+        jacobian, start = np.empty((self.shape.size, rows)), 0
         for feed, slopes in zip(feeds, self._slopes(feeds), strict=True):
             inputs, units = feed.shape[1], slopes.shape[1]
             middle = start + inputs * units
-            block = jacobian[start:middle].reshape(inputs, units, len(x))
+            block = jacobian[start:middle].reshape(inputs, units, rows)
             jacobian[middle : middle + units] = slopes.T
-            np.multiply(feed.T.copy()[:, None, :], jacobian[middle : middle + units], out=block)
+            np.multiply(
+                np.ascontiguousarray(feed.T)[:, None, :], jacobian[middle : middle + units], out=block
+            )
             start = middle + units
-        return self._output(feeds), jacobian.T
+        return jacobian.T
 
     def input_gradient(self, x: Floats) -> Floats:
         """The output's derivative by each input: (rows, inputs)."""
@@ -107,13 +114,13 @@ class Mlp:
     def gradient(self, x: Floats, y: Floats) -> Floats:
         """The derivative of the mean squared error by each weight."""
         feeds = self.feeds(x)
-        pulls = 2 / len(y) * (self._output(feeds) - y)[:, None]
+        pulls = 2 / len(y) * (self.output(feeds) - y)[:, None]
         parts = []
         for feed, slopes in zip(feeds, self._slopes(feeds), strict=True):
             parts += [(feed.T @ (pulls * slopes)).ravel(), (pulls * slopes).sum(axis=0)]
         return np.concatenate(parts)
 
-    def _output(self, feeds: list[Floats]) -> Floats:
+    def output(self, feeds: list[Floats]) -> Floats:
         matrix, biases = self.layers[-1]
         return np.asarray(feeds[-1] @ matrix[:, 0] + biases[0])
 
@@ -125,5 +132,5 @@ class Mlp:
             active = feeds[layer][:, :units]
             tanh = self.shape.activation == "tanh"
             bend = 1 - active * active if tanh else np.where(active > 0, 1.0, LEAKY_SLOPE)
-            slopes.insert(0, slopes[0] @ self.layers[layer][0][:units].T * bend)
+            slopes.insert(0, np.dot(self.layers[layer][0][:units], slopes[0].T).T * bend)
         return slopes

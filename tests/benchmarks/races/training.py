@@ -44,7 +44,9 @@ def _theirs(solver):
     def fit(x, y, iterations, seed):
         settings = {"alpha": DECAY, "max_iter": iterations, "random_state": seed, "learning_rate_init": 0.03}
         with warnings.catch_warnings(action="ignore"):
-            return MLPRegressor((HIDDEN,), activation="tanh", solver=solver, tol=1e-7, **settings).fit(x, y)
+            return MLPRegressor(
+                hidden_layer_sizes=(HIDDEN,), activation="tanh", solver=solver, tol=1e-7, **settings
+            ).fit(x, y)
 
     return fit
 

@@ -10,7 +10,7 @@ from trimtab.models.mlp import Mlp, Shape
 from trimtab_training.auto.echo import fit_echo, trusted, whitened
 from trimtab_training.auto.relevance import noise_of, posterior
 from trimtab_training.fitting import schedule_for
-from trimtab_training.levenberg import Schedule, minimise
+from trimtab_training.levenberg import Misfit, Schedule, minimise
 
 HIDDEN = 8
 ITERATIONS = 5  # for each estimate of the decays
@@ -48,16 +48,17 @@ def improve(fitted: Fitted, signals: Floats, y: Floats, recipe: Recipe, rounds: 
 def _round(fitted: Fitted, signals: Floats, y: Floats, recipe: Recipe) -> Fitted:
     mlp, variances, noise, echo = fitted
     shape, groups = mlp.shape, _groups(mlp.shape)
-    trust = np.sqrt(trusted(whitened(y - mlp.predict(signals), echo)))
+    misfit = Misfit(mlp, signals, y)
+    trust = np.sqrt(trusted(whitened(misfit.residuals(mlp.weights), echo)))
     jacobians: list[Floats] = []
 
     def residuals(weights: Floats) -> Floats:
-        return whitened(Mlp(shape, weights).predict(signals) - y, echo) * trust
+        return whitened(misfit.residuals(weights), echo) * trust
 
     def linearise(weights: Floats) -> tuple[Floats, Floats]:
-        outputs, jacobian = Mlp(shape, weights).jacobian(signals)
+        errors, jacobian = misfit.linearise(weights)
         jacobians[:] = [whitened(jacobian, echo) * trust[:, None]]
-        return whitened(outputs - y, echo) * trust, jacobians[0]
+        return whitened(errors, echo) * trust, jacobians[0]
 
     if recipe.decay is None and recipe.iterations is None:
         schedule, shares = Schedule(ITERATIONS, decay=noise, tolerance=1e-3), 1 / variances[groups]
@@ -68,10 +69,9 @@ def _round(fitted: Fitted, signals: Floats, y: Floats, recipe: Recipe) -> Fitted
     squares, counts = np.bincount(groups, weights**2), np.bincount(groups, settled)
     variances = ((squares + INERTIA * variances) / (counts + INERTIA)).clip(*VARIANCE_LIMITS)
     variances[[-4, -1]], variances[-3] = 1, max(variances[-3], LEAST_OUTPUT_VARIANCE)
-    weights = weights.copy()
-    weights[-1] += np.median(y - Mlp(shape, weights).predict(signals))  # a strong echo leaves the level open
-    mlp = Mlp(shape, weights)
-    return Fitted(mlp, variances, noise_of(residuals(weights), settled), fit_echo(y - mlp.predict(signals)))
+    level = np.median(misfit.residuals(weights))  # a strong echo leaves it open
+    mlp = Mlp(shape, weights := np.append(weights[:-1], weights[-1] - level))
+    return Fitted(mlp, variances, noise_of(residuals(weights), settled), fit_echo(-misfit.residuals(weights)))
 
 
 def _groups(shape: Shape) -> Ints:
