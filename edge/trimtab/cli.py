@@ -1,5 +1,6 @@
 """The `trimtab` command. A subcommand's module is imported only when it is called, so help is instant."""
 
+import gc
 import importlib
 import os
 import sys
@@ -70,10 +71,14 @@ class LazyGroup(click.Group):
         if extra := SUBCOMMANDS[cmd_name].extra:
             from importlib.metadata import entry_points
 
+            gc.disable()  # the numerical libraries take a fifth longer to load if they are searched for cycles
             try:
                 command = entry_points(group="trimtab.commands")[cmd_name].load()
             except ModuleNotFoundError as error:
                 raise missing_extra(f"`trimtab {cmd_name}`", extra, error) from None
+            finally:
+                gc.freeze()
+                gc.enable()
         else:
             command = importlib.import_module(f"trimtab.commands.{cmd_name}").command
         assert isinstance(command, click.Command)

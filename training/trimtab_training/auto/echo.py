@@ -5,27 +5,41 @@ errors cannot explain avoids that, and sharpens dead times.
 """
 
 import numpy as np
-from scipy.signal import lfilter
 
 from trimtab.arrays import Floats, Ints
-from trimtab.engine.auto.trackers import ECHOES, FADING, HUBER, LATEST
+from trimtab.engine.auto.trackers import ECHOES, HUBER, KEPT, TAKEN
 
 FIRST_GUESS = np.array([0.0, 0.0, 0.0, 0.0, 0.5])
 RIDGE = np.array([10.0, 30.0, 30.0, 10.0, 3.0])  # labs' worth of belief that each part is zero
 FEWEST = 20
+RUN = 48  # rows that are filtered in one product
 
-_BELOW = np.convolve([1, FADING[0] - 1], [1, FADING[1] - 1])
-# Each part of an echo as a filter over that common denominator.
-_ABOVE = np.array(
-    [np.convolve(_BELOW, tap) for tap in np.eye(LATEST)]
-    + [np.pad([rate, rate * (other - 1)], (0, LATEST)) for rate, other in (FADING, FADING[::-1])]
-)
+
+def _unrolled() -> Floats:
+    """(RUN + 1, ECHOES, ECHOES + RUN): the echo's parts after so many rows, from those before them and the rows."""
+    parts = [np.eye(ECHOES, ECHOES + RUN)]
+    for row in np.eye(ECHOES + RUN)[ECHOES:]:
+        parts.append(KEPT @ parts[-1] + TAKEN * row)
+    return np.array(parts)
+
+
+_PARTS = _unrolled()
+
+
+def _filtered(series: Floats, before: Floats, weights: Floats) -> Floats:
+    """`weights` (RUN, ..., ECHOES + RUN) give each row's result, in a run that follows the parts `before`."""
+    results = []
+    for start in range(0, len(series), RUN):
+        run = np.concatenate([before, series[start : start + RUN]])
+        results.append(weights[: len(run) - ECHOES, ..., : len(run)] @ run)
+        before = _PARTS[-1, :, : len(run)] @ run
+    return np.concatenate(results)
 
 
 def whitened(series: Floats, echo: Floats) -> Floats:
     """Each row, less the echo of the rows before it. The first has none before it, and becomes zero."""
-    above = np.pad(_BELOW, (0, LATEST)) - np.pad(echo @ _ABOVE, (1, 0))
-    white: Floats = lfilter(above, _BELOW, series - series[0], axis=0) + (1 - echo.sum()) * series[0]
+    weights = np.eye(RUN, ECHOES + RUN, ECHOES) - echo @ _PARTS[:-1]
+    white = _filtered(series, series[:1].repeat(ECHOES, axis=0), weights)
     white[0] = 0
     return white
 
@@ -36,7 +50,7 @@ def fit_echo(errors: Floats, known: Ints | None = None) -> Floats:
     if (known > 0).sum() < FEWEST:
         return FIRST_GUESS
     errors = errors - errors.mean()  # or a wrong level would pass for an echo, which then hides it
-    parts = np.column_stack([lfilter(above, _BELOW, errors) for above in _ABOVE])[known[known > 0] - 1]
+    parts = _filtered(errors, np.zeros(ECHOES), _PARTS[1:])[known[known > 0] - 1]
     target = left = errors[known > 0]
     trust = np.ones(len(target))
     for _ in range(3):

@@ -21,7 +21,8 @@ from trimtab_training.pruning import prune
 from trimtab_training.strategies.teacher import Lesson, Teacher
 
 HISTORY = 1000  # labs that a member is trained on
-BLOCK_LIMITS = (50, 250)  # labs between retrainings: half of those that are kept, within these
+BLOCK_LIMITS = (50, 500)  # labs between retrainings: half of those that are kept, within these
+WARM_UP = 400  # of the latest of those, which its trackers go through before they predict
 FIRST_SHARE = 0.6  # of a first history; the rest shows how to blend, as new labs would on a site
 MOST_STAGES = 3
 MOST_MEMBERS = 4
@@ -90,9 +91,10 @@ class AutoTeacher(Teacher):
         learner.neighbours.take_in(signals[:first_kept], y[:first_kept])
         latest = np.zeros((len(labs) + 1, ECHOES))
         for lab, value in enumerate(labs.values.tolist()):
-            learner.trackers.add(rows[lab], y[lab], latest[known[lab]])
             learner.cautious.add(outputs.features[lab], value)
-            latest[lab + 1] = learner.trackers.latest_labs
+            if lab >= first_kept - WARM_UP:
+                learner.trackers.add(rows[lab], y[lab], latest[known[lab]])
+                latest[lab + 1] = learner.trackers.latest_labs
             if lab >= first_kept:
                 learner.neighbours.add(signals[lab], y[lab])
                 readouts.append((int(labs.result_times[lab]), learner.readout()))

@@ -13,14 +13,13 @@ import numpy as np
 from trimtab.arrays import Floats, Ints, Mask
 from trimtab.engine.auto.part import Part
 
-LATEST, FADING = (
-    3,
-    (0.25, 0.05),
-)  # an echo weighs the latest three labs, and two means that fade at these rates
+# An echo weighs five parts: the latest three labs, and two means that fade at these rates.
+LATEST, FADING = 3, (0.25, 0.05)
 ECHOES = LATEST + len(FADING)
 _LATEST_LABS = slice(-2 - ECHOES, -2)  # in a row of terms and a value
-_KEPT = np.diag([*[0.0] * LATEST, *(1 - rate for rate in FADING)]) + np.diag([1.0, 1.0, 0.0, 0.0], -1)
-_TAKEN = np.array([1.0, 0.0, 0.0, *FADING])[:, None]
+# After each lab, the parts are KEPT @ parts + TAKEN * lab.
+KEPT = np.diag([*[0.0] * LATEST, *(1 - rate for rate in FADING)]) + np.diag([1.0, 1.0, 0.0, 0.0], -1)
+TAKEN = np.array([1.0, 0.0, 0.0, *FADING])[:, None]
 HUBER = 1.5  # usual errors; a lab that misses by more counts for proportionally less
 # In usual errors: misses count from the first size, and for at most the second. A run that sums to the third is a step.
 MISS, FAR, STEP = 2.5, 6.0, 12.0
@@ -95,7 +94,7 @@ class Trackers(Part):
         if not self.recent[0, -2]:  # the constant term: this is the first lab, and stands for all before it
             self.recent = np.tile(lab, (ECHOES, 1))
         news, values = self._own(lab - self.next_echoes @ self.recent)
-        self.recent = _KEPT @ self.recent + _TAKEN * lab
+        self.recent = KEPT @ self.recent + TAKEN * lab
         weights = self.trained + self.keep * (self.weights - self.trained)
         covariance = self.covariance * (self.keep**2)[:, :, None]
         covariance += self.drift

@@ -96,7 +96,8 @@ def test_a_steady_plant_stays_in_the_band_and_raises_no_alarm():
     assert 0.85 < played.inside.mean() < 0.95
     assert played.mae < 1.15 * NOISE * np.sqrt(2 / np.pi)
     assert not played.events("drift")
-    assert len(played.playback.engine.bundle.manifest.members) == 4 <= len(played.events("model_change"))
+    manifest = played.playback.engine.bundle.manifest
+    assert len(manifest.members) == 4 < manifest.members_made
 
 
 @pytest.mark.parametrize("change", CHANGES)
