@@ -7,6 +7,7 @@ from tests.support.records import START, lab_table, mill, mill_bundle, until, wi
 from trimtab.engine.settings import Settings
 from trimtab.errors import UserError
 from trimtab.models.features import Features
+from trimtab.models.inputs import Running
 from trimtab.models.manifest import Recipe
 from trimtab.models.mlp import Mlp
 from trimtab.times import MINUTE
@@ -172,3 +173,12 @@ def test_the_search_repeats_on_any_number_of_cores():
     assert one.manifest.id == two.manifest.id
     assert one.manifest.recipe.iterations is not None
     assert one.manifest.grid.lags[-1] >= 6 * MINUTE
+
+
+def test_a_plant_that_is_settling_widens_no_range():
+    running = Running.parse("feed > 80").model_copy(update={"settle": 60 * MINUTE})
+    tags = RECORD.tags.values.copy()
+    tags[500:600, 0] = 0
+    tags[500:650, 3] = np.linspace(20, 850, 150)
+    temp = train(with_tags(RECORD, tags), Recipe(strategy="frozen", running=running)).manifest.tags[3]
+    assert 750 < temp.range[0] < 850

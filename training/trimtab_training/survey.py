@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from trimtab.arrays import Floats
+from trimtab.engine.screen import PlantState
 from trimtab.engine.settings import Settings
 from trimtab.engine.watch import Row, Watch
 from trimtab.errors import UserError
@@ -43,12 +44,14 @@ def survey(
         _column(tags, name, "--dead-time")
     runs = np.ones(len(tags.times), dtype=bool)
     if running:
-        runs = running.holds(tags.values[:, _column(tags, running.tag, "--running")])
-        if not runs.any():
+        signal = tags.values[:, _column(tags, running.tag, "--running")]
+        if not (runs := running.holds(signal)).any():
             raise UserError(f"--running: {running.tag} is never {running.comparison} {running.threshold:g}.")
+        # A plant that is still warming up would widen every range.
+        runs &= PlantState(running).conditions(tags.times, signal) == 0
     rows = tags.times.searchsorted(labs.sample_times, side="right") - 1
     inside = (rows >= 0) & (labs.sample_times <= tags.times[-1] + np.diff(tags.times).max()) & runs[rows]
-    require_labs(int(inside.sum()), record, "were sampled while the tags cover a running plant")
+    require_labs(int(inside.sum()), record, "were sampled while the tags cover a running, settled plant")
     sound = labs.take(inside)
     sound = sound.take(plausible(sound.values))
     if np.ptp(sound.values) == 0:

@@ -56,7 +56,7 @@ def prepare(
         (labs.values >= low) & (labs.values <= high) & (options.recipe.as_published | plausible(labs.values))
     )
     if not believed.all():
-        note(f"{(~believed).sum()} labs are not used: they are far from all the others, like typos.")
+        note(f"Labs that are far from all the others, like typos, are not used: {(~believed).sum()}.")
     require_labs(int(believed.sum()), record, "are within the lab limits")
     labs = labs.take(believed)
     return _surveyed(basics, labs), _filled(basics, labs)

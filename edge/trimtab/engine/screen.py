@@ -34,12 +34,29 @@ class Freeze(NamedTuple):
     value: float
 
 
+class PlantState:
+    """Follows the tag that says whether the plant is running."""
+
+    def __init__(self, running: Running) -> None:
+        self._running, self._last_stop = running, -NEVER
+
+    def stopped(self, signal: Floats) -> Mask:
+        return np.asarray(np.isfinite(signal) & ~self._running.holds(signal))
+
+    def conditions(self, times: Ints, signal: Floats) -> Ints:
+        stopped = self.stopped(signal)
+        last_stop = np.maximum.accumulate(np.where(stopped, times, self._last_stop))
+        self._last_stop = last_stop[-1]
+        settling = np.where(times - last_stop <= self._running.settle, Condition.SETTLING, 0)
+        return np.where(stopped, Condition.STOPPED, settling)
+
+
 class Screen:
     def __init__(self, tags: Sequence[Tag], running: Running | None, longest_gap: int) -> None:
         self.set_limits(tags)
-        self._running, self._longest_gap = running, longest_gap
+        self._plant, self._longest_gap = PlantState(running) if running else None, longest_gap
         self.running_tag = [tag.name for tag in tags].index(running.tag) if running else None
-        self._last_time, self._last_stop = np.array([-NEVER]), -NEVER
+        self._last_time = np.array([-NEVER])
         self._last_values = np.full((1, len(tags)), np.nan)
         self._last_change = np.full((1, len(tags)), -NEVER)
         self._was_frozen = np.zeros((1, len(tags)), dtype=bool)
@@ -50,7 +67,10 @@ class Screen:
         self._frozen_after = np.array([tag.frozen_after or NEVER for tag in tags])
 
     def apply(self, times: Ints, values: Floats) -> Screened:
-        conditions = self._plant_conditions(times, values)
+        if self._plant:
+            conditions = self._plant.conditions(times, values[:, self.running_tag])
+        else:
+            conditions = np.zeros(len(times), dtype=np.int64)
         frozen = self._frozen(times, values, conditions)
         possible = self._possible(values)
         if frozen is None and np.count_nonzero(possible) == possible.size:
@@ -62,7 +82,7 @@ class Screen:
 
     def recheck(self, values: Floats) -> Floats | None:
         """One past row, as far as it can be judged by itself; None if the plant was stopped."""
-        if self._running and self._stopped(values[self.running_tag]):
+        if self._plant and self._plant.stopped(values[self.running_tag]):
             return None
         return np.where(self._possible(values), values, np.nan)
 
@@ -70,25 +90,12 @@ class Screen:
         possible: Mask = (values >= self._low) & (values <= self._high)
         return possible
 
-    def _stopped(self, signal: Floats) -> Mask:
-        assert self._running is not None
-        return np.asarray(np.isfinite(signal) & ~self._running.holds(signal))
-
-    def _plant_conditions(self, times: Ints, values: Floats) -> Ints:
-        if self._running is None:
-            return np.zeros(len(times), dtype=np.int64)
-        stopped = self._stopped(values[:, self.running_tag])
-        last_stop = np.maximum.accumulate(np.where(stopped, times, self._last_stop))
-        self._last_stop = last_stop[-1]
-        settling = np.where(times - last_stop <= self._running.settle, Condition.SETTLING, 0)
-        return np.where(stopped, Condition.STOPPED, settling)
-
     def _frozen(self, times: Ints, values: Floats, conditions: Ints) -> Mask | None:
         """Where a tag has stood exactly still for too long, or None if nowhere."""
         changed = values != previous(self._last_values, values)
         # Nobody watched during a gap between rows, and in a stop everything may stand still.
         unwatched = times - previous(self._last_time, times) > self._longest_gap
-        if self._running is not None:
+        if self._plant:
             unwatched |= conditions == Condition.STOPPED
         changed |= unwatched[:, None]
         column = times[:, None]
