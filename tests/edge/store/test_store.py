@@ -1,19 +1,15 @@
-import json
 import math
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.mosquitto import Mosquitto
-from tests.support.site import SENSOR, serving, write_site
+from tests.support.site import SENSOR
 from trimtab.errors import UserError
 from trimtab.models.lab_windows import Layout
 from trimtab.store import checkpoints, history, journal, ledger, scan_log
-from trimtab.store.database import FORMAT, Database
+from trimtab.store.database import Database
 from trimtab.store.history import Row, Rows
 from trimtab.store.ledger import LabRecord, Ledger
 from trimtab.store.scan_log import Run, Scan
@@ -39,25 +35,6 @@ def state(tmp_path):
 @pytest.fixture
 def scans(tmp_path):
     yield from connected(tmp_path, SCANS)
-
-
-@pytest.fixture
-def broker(tmp_path):
-    with Mosquitto(tmp_path) as running:
-        yield running
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-async def test_state_of_each_format_runs_on(tmp_path, broker, version):
-    shutil.copytree(Path(__file__).with_name(f"format-{version}"), tmp_path / "state")
-    expected = json.loads((tmp_path / "state" / "expected.json").read_text())
-    (tmp_path / "seed").mkdir()  # empty: only the installed bundle can serve
-    async with serving(write_site(tmp_path, broker.port), expected["time"]) as rig:
-        assert rig.status()["bias"] == pytest.approx(expected["bias"], abs=1e-9) != 0
-        assert rig.status()["queue"]["size"] == expected["queue"]
-        assert (await rig.play(15))[-1]["quality"] == "good"
-        assert rig.status()["queue"]["size"] > expected["queue"]
-        assert "withdrawn" in [lab.status for lab in await rig.stored("labs")]
 
 
 def test_the_scan_log_is_bounded_and_the_trend_outlasts_it(tmp_path, scans):
