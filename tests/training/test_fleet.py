@@ -96,12 +96,20 @@ def test_changed_data_is_done_again_and_a_named_bundle_is_retrained(tmp_path):
         assert Bundle.load(tmp_path / "new/a/bundle").manifest.parent == old
 
 
+@pytest.mark.parametrize(("word", "expected"), [("True", True), ("yes", True), ("NO", False)])
+def test_a_switch_may_be_spelt_as_yaml_allows(tmp_path, word, expected):
+    (tmp_path / "fleet.yaml").write_text(f"sensors: {{a: {{tags: t.csv, labs: l.csv, on_change: {word}}}}}")
+    assert read_listing(tmp_path / "fleet.yaml")[0].order().options.on_change == expected
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("sensors:\n  a:\n    tgs: x.csv", "line 3.*Did you mean 'tags'"),
         ("sensors:\n  ../a: {tags: x.csv}", "cannot be a name"),
         ("sensors: []", "at least one sensor"),
+        ("sensors:\n  a: {on_change: maybe}", "line 2.*on-change is true or false"),
+        ("", "a fleet list holds keys"),
     ],
 )
 def test_a_faulty_list_names_its_line(tmp_path, text, message):

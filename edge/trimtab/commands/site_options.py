@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+from trimtab.columns import aligned
 from trimtab.commands.options import PATH, parsed_with
 from trimtab.times import parse_time
 
@@ -37,7 +38,5 @@ def cell(value: object) -> str:
 
 
 def echo_table(headers: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
-    lines = [list(headers), *([cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo(indent + "  ".join(map(str.ljust, line, widths)).rstrip())
+    for line in aligned([headers, *([cell(value) for value in row] for row in rows)]):
+        click.echo(indent + line)

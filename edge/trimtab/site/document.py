@@ -4,6 +4,7 @@ YAML's own typing is not used: it would turn a tag called `NO` into false and `0
 Keys are text, and a value becomes a number only if the number is written the same way.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ MAX_DEPTH = 20
 DEFAULT_STATE_DIR = "state"
 
 Place = tuple[str | int, ...]
+_SITE_EXAMPLE = "`name: kiln1`; `trimtab init` writes one"
+_NO_BREAK_SPACE = re.compile(rb"^(?: *|[^#'\"\n]*:)\xc2\xa0", re.MULTILINE)  # where YAML needs a true space
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
@@ -33,8 +36,8 @@ def _scalar(event: yaml.ScalarEvent) -> object:
 
 
 class Document:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, kind: str = "site file", example: str = _SITE_EXAMPLE) -> None:
+        self.path, self._kind, self._example = path, kind, example
         self._lines: dict[Place, int] = {}
         self._anchors: dict[str | None, object] = {}
 
@@ -44,9 +47,12 @@ class Document:
             with self.path.open("rb") as file:
                 content = file.read(MAX_BYTES + 1)
         except OSError as error:
-            raise SiteError(f"{self.path}: {error.strerror}. Give the path of a site file.") from None
+            raise SiteError(f"{self.path}: {error.strerror}. Give the path of a {self._kind}.") from None
         if len(content) > MAX_BYTES:
-            raise SiteError(f"{self.path}: a site file holds at most {MAX_BYTES // 1_000_000} MB.")
+            raise SiteError(f"{self.path}: a {self._kind} holds at most {MAX_BYTES // 1_000_000} MB.")
+        if pasted := _NO_BREAK_SPACE.search(content):
+            line = content.count(b"\n", 0, pasted.end()) + 1
+            raise self._fault(line, "this line has a no-break space, as web pages do; type its spaces again")
         try:
             return self._top(yaml.parse(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), until)
         except yaml.MarkedYAMLError as error:
@@ -76,7 +82,7 @@ class Document:
     def _top(self, events: Iterator[Any], until: str | None) -> dict[str, Any]:
         framing = (yaml.StreamStartEvent, yaml.DocumentStartEvent, yaml.DocumentEndEvent)
         if not isinstance(next(e for e in events if not isinstance(e, framing)), yaml.MappingStartEvent):
-            raise self._fault(1, "a site file holds keys, such as `name: kiln1`; `trimtab init` writes one")
+            raise self._fault(1, f"a {self._kind} holds keys, such as {self._example}")
         keys = self._mapping(events, (), until)
         for event in events if until is None else ():
             if isinstance(event, yaml.NodeEvent) and getattr(event, "value", None) != "":
@@ -104,7 +110,7 @@ class Document:
     def _value(self, event: Any, events: Iterator[Any], place: Place) -> object:
         line = event.start_mark.line + 1
         if len(place) > MAX_DEPTH:
-            raise self._fault(line, "this is nested too deeply for a site file")
+            raise self._fault(line, f"this is nested too deeply for a {self._kind}")
         value: object
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:

@@ -49,6 +49,8 @@ def _explain(error: ErrorDetails) -> tuple[Place, str]:
             return place, "this key is missing; add it"
         case "missing" | "too_long" | "tuple_type":
             return place, "write this as a list in square brackets; limits take two numbers, like [0, 6]"
+        case "path_type":
+            return place, "give a path here, in quotes if it is a number"
         case "value_error":
             return place, str(error["ctx"]["error"])
         case "model_type" | "dict_type":

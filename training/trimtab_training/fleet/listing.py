@@ -77,7 +77,7 @@ class Entry:
 
 
 def read_listing(path: Path) -> list[Entry]:
-    document = Document(path)
+    document = Document(path, "fleet list", f"`{EXAMPLE}`")
     listing = document.read()
     for key in listing.keys() - {"defaults", "sensors"}:
         raise UserError(
@@ -108,7 +108,16 @@ def _keys(document: Document, place: tuple[str, ...], block: Any) -> dict[str, A
     for key in block:
         if key.replace("-", "_") not in known:
             raise UserError(document.describe((*place, key), f"unknown key. {did_you_mean(key, known)}"))
-    return {key.replace("_", "-"): value for key, value in block.items()}
+    keys = {key.replace("_", "-"): value for key, value in block.items()}
+    for option in _order.params:
+        if getattr(option, "is_flag", False) and isinstance(keys.get(key := option.opts[0][2:]), str):
+            try:
+                keys[key] = click.BOOL(keys[key])
+            except click.BadParameter:
+                raise UserError(
+                    document.describe(place, f"{key} is true or false, not {keys[key]!r}")
+                ) from None
+    return keys
 
 
 def _arguments(key: str, value: Any) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from trimtab.columns import aligned
 from trimtab.page.markup import Figures, cell_text, numeric_columns
 
 Row = Sequence[str | Figures | float | None]
@@ -9,12 +10,4 @@ Row = Sequence[str | Figures | float | None]
 
 def text_table(headers: Sequence[str], rows: Sequence[Row]) -> str:
     lines = [list(headers), *([cell_text(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    numeric = numeric_columns(len(headers), rows)
-    return "\n".join(
-        "  ".join(
-            text.rjust(width) if right else text.ljust(width)
-            for text, width, right in zip(line, widths, numeric, strict=True)
-        ).rstrip()
-        for line in lines
-    )
+    return "\n".join(aligned(lines, numeric_columns(len(headers), rows)))
