@@ -10,7 +10,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the peers too: it is faster at these sizes
 
-from tests.benchmarks.races import backtests, gateway, messages, training
+from tests.benchmarks.races import ageing, backtests, gateway, messages, training
 
 RACES = {
     "messages": messages.race,
@@ -21,6 +21,7 @@ RACES = {
     "plants": backtests.plants,
     "two-years": backtests.two_years,
     "growth": backtests.growth,
+    "ageing": ageing.race,
 }
 
 

@@ -182,3 +182,11 @@ def test_a_plant_that_is_settling_widens_no_range():
     tags[500:650, 3] = np.linspace(20, 850, 150)
     temp = train(with_tags(RECORD, tags), Recipe(strategy="frozen", running=running)).manifest.tags[3]
     assert 750 < temp.range[0] < 850
+
+
+def test_a_stop_in_the_history_is_outside_the_range_although_nobody_named_it():
+    tags, times = RECORD.tags.values.copy(), RECORD.tags.times
+    tags[502:600, 0] = 0
+    labs = RECORD.labs.take((RECORD.labs.sample_times < times[502]) | (RECORD.labs.sample_times > times[600]))
+    feed = train(replace(with_tags(RECORD, tags), labs=labs), Recipe(strategy="frozen")).manifest.tags[0]
+    assert 120 < feed.range[0] < 180

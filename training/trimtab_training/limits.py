@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from trimtab.arrays import Floats, Ints
-from trimtab.models.inputs import Span, Tag
+from trimtab.arrays import Floats, Ints, Mask
+from trimtab.models.inputs import Grid, Span, Tag
 from trimtab.models.manifest import LabHabits
 from trimtab_training.record import LabTable
 
@@ -13,6 +13,7 @@ FROZEN_FACTOR, FROZEN_LEAST_STEPS = 4, 10
 RESTLESS = 20  # a tag "always moved" if it never stood still for more than this many of its usual waits,
 RESTING_SHARE = 0.1  # and spent less than this share of its time in waits of over twice the usual
 FEWEST_MOVES = 30
+LAB_PAUSE = 3  # usual intervals
 RARE_SHARE = 0.1  # of labs, at each end
 
 
@@ -22,12 +23,21 @@ def tag_range(values: Floats) -> Span:
     return float(low - MARGIN * (high - low)), float(high + MARGIN * (high - low))
 
 
-def describe_tag(name: str, times: Ints, values: Floats, step: int, longest_gap: int) -> Tag:
-    """`values` are NaN where the tag had failed or the plant was stopped."""
-    sound = values[np.isfinite(values)]
-    sample = sound[:: len(sound) // 100_000 + 1]
-    frozen_after = _frozen_after(times, values, step, longest_gap)
-    return Tag(name=name, range=tag_range(sample), limits=_limits(sample), frozen_after=frozen_after)
+def among_labs(times: Ints, sample_times: Ints, interval: int) -> Mask:
+    """Rows from while the lab was sampling. Where it paused, the plant has most likely stood still."""
+    sampled = np.unique(sample_times)
+    steady = np.concatenate([[False], np.diff(sampled) <= LAB_PAUSE * interval, [False]])
+    among: Mask = steady[sampled.searchsorted(times)]
+    among[(times.searchsorted(sampled, side="right") - 1).clip(min=0)] = True
+    return among
+
+
+def describe_tag(name: str, times: Ints, values: Floats, sampled: Mask, grid: Grid) -> Tag:
+    """`values` are NaN where the tag had failed or the plant was stopped. Its range is that in `sampled` rows."""
+    sound = np.isfinite(values)
+    usual, ever = (own[:: len(own) // 100_000 + 1] for own in (values[sound & sampled], values[sound]))
+    frozen_after = _frozen_after(times, values, grid.step, grid.longest_gap)
+    return Tag(name=name, range=tag_range(usual), limits=_limits(ever), frozen_after=frozen_after)
 
 
 def describe_labs(labs: LabTable, sound: Floats) -> LabHabits:

@@ -15,7 +15,7 @@ from trimtab.models.lab_windows import Lab, LabWindows, Layout
 from trimtab.models.manifest import Basics, Recipe
 from trimtab.times import format_time
 from trimtab_training.grid import choose_grid
-from trimtab_training.limits import describe_labs, describe_tag
+from trimtab_training.limits import among_labs, describe_labs, describe_tag
 from trimtab_training.record import LabTable, Record, TagTable
 from trimtab_training.shortlist import shortlist
 from trimtab_training.typos import plausible
@@ -66,10 +66,9 @@ def survey(
             note(f"{tags.names[column]} is not used: {reason}.")
     habits = describe_labs(labs, sound.values)
     grid = choose_grid(tags.times, habits.interval, recipe, on_change)
+    sampled = among_labs(tags.times, sound.sample_times, habits.interval)
     described = tuple(
-        describe_tag(
-            tags.names[i], tags.times, np.where(runs, tags.values[:, i], np.nan), grid.step, grid.longest_gap
-        )
+        describe_tag(tags.names[i], tags.times, np.where(runs, tags.values[:, i], np.nan), sampled, grid)
         for i in columns
     )
     # The spread of the tags needs screened values, so it is filled in once labs have been paired.

@@ -65,7 +65,7 @@ def two_years(folder, arguments):
 
 
 def growth(folder, arguments):
-    """Ten times the rows, the tags or the labs."""
+    """Ten times the rows, the tags, the labs or the members."""
     sizes = {"usual": (60, 10, 500), "rows": (600, 10, 500), "tags": (60, 100, 500), "labs": (60, 10, 5000)}
     runners = {
         "{} days, {} tags, {} labs".format(*size): _measured(
@@ -73,4 +73,6 @@ def growth(folder, arguments):
         )
         for name, size in sizes.items()
     }
+    pool = "backtest", *_files(folder / "labs"), "--out", folder, "--strategy", "recent-error", "--block"
+    runners |= {f"5000 labs, {5000 // block} members made": _measured(*pool, block) for block in (1000, 100)}
     interleaved(arguments.rounds, runners)

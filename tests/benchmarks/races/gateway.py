@@ -25,6 +25,7 @@ from tests.benchmarks.races.measuring import (
 from tests.support.mosquitto import Mosquitto
 from tests.support.plc import Plc
 from tests.support.site import Gateway
+from tests.support.waiting import free_port
 from trimtab.times import format_time
 from trimtab_deploy.history_files import write_history
 from trimtab_training.export import export
@@ -41,7 +42,7 @@ def _plc(sensors):
     )
 
 
-def _site(folder, bundle, plc, broker, sensors, scan="1s"):
+def _site(folder, bundle, plc, broker, sensors, scan="1s", **keys):
     """Each sensor has a bundle of its own, as in a real plant, so that none can be shared."""
     shutil.rmtree(folder, ignore_errors=True)
     site = {"name": "race", "state_dir": "state", "mqtt": {"port": broker.port}, "tags": {}, "sensors": {}}
@@ -66,7 +67,7 @@ def _site(folder, bundle, plc, broker, sensors, scan="1s"):
             "mode": "active",
             "write": write,
         }
-    (folder / "site.yaml").write_text(yaml.safe_dump(site))
+    (folder / "site.yaml").write_text(yaml.safe_dump(site | keys))
     return Gateway(folder / "site.yaml")
 
 
@@ -81,8 +82,8 @@ def _missed(gateway):
 
 
 def rest(folder, arguments):
-    def run():
-        gateway = _site(folder / "site", kiln_bundle(), plc, broker, 1)
+    def run(**keys):
+        gateway = _site(folder / "site", kiln_bundle(), plc, broker, 1, **keys)
         began = time.perf_counter()
         with gateway:
             ready = time.perf_counter() - began
@@ -97,7 +98,9 @@ def rest(folder, arguments):
             }
 
     with _plc(1) as plc, Mosquitto(folder) as broker:
-        interleaved(arguments.rounds, {"trimtab": run})
+        interleaved(
+            arguments.rounds, {"trimtab": run, "with the page": lambda: run(page={"port": free_port()})}
+        )
 
 
 def lateness(folder, arguments):
@@ -133,7 +136,8 @@ def lateness(folder, arguments):
             stop.set()
             worker.join()
             assert not busy or sensor["model"]["id"] != f"{0:012x}", "no model was installed in time"
-            return {"p99 lateness ms": sensor["lateness_ms"]["p99"], "missed scans": _missed(gateway)}
+            late = {f"{name} lateness ms": ms for name, ms in sensor["lateness_ms"].items()}
+            return late | {"missed scans": _missed(gateway)}
 
     with _plc(1) as plc, Mosquitto(folder) as broker:
         interleaved(
@@ -154,8 +158,12 @@ def many(folder, arguments):
         with _site(folder / "site", bundle, plc, broker, SENSORS) as gateway:
             time.sleep(5)
             before, share = _missed(gateway), core_share(gateway.process.pid, 20)
-            megabytes = peak_megabytes(gateway.process.pid)
-            return {"CPU seconds a scan": share, "MB": megabytes, "missed scans": _missed(gateway) - before}
+            found = {"CPU seconds a scan": share, "MB": peak_megabytes(gateway.process.pid)}
+            for name, sensor in gateway.status()["sensors"].items():
+                now, value = time.time_ns() // 10**6 - 100, sensor["prediction"]["value"]
+                gateway.ask("lab_add", sensor=name, sample_time=now, value=value)
+            found["MB after a lab each"] = peak_megabytes(gateway.process.pid)
+            return found | {"missed scans": _missed(gateway) - before}
 
     def plain():
         command = [sys.executable, PEERS / "plain_script.py", plc.url, folder / "plain", str(SENSORS), "4"]
