@@ -1,5 +1,6 @@
 """Plays a record through the engine and the retraining policy, exactly as a site would have lived it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from trimtab.arrays import Floats, Ints, Mask
 from trimtab.engine.engine import Engine
-from trimtab.engine.fold import Event, Fold
+from trimtab.engine.fold import Event, Fold, Outcome
 from trimtab.engine.predictions import Predictions
 from trimtab.engine.watch import Seen
 from trimtab.errors import UserError
@@ -82,10 +83,12 @@ class Playback:
             rows = tags.times.searchsorted(chunk, side="right") - 1
             values = input_values(tags, bundle.manifest, slice(rows[0], rows[-1] + 1))[rows - rows[0]]
             seen = self.engine.watch.see(chunk, values)
+            self._arrivals = self._arriving(int(chunk[-1]))
             self._play(seen if wanted is None else seen.rows(np.flatnonzero(wanted[start : start + size])))
             self._learn_until(int(chunk[-1]))
-        self._retrains = False
-        self._learn_until(int(self._due.max(initial=0)))
+        end = int(self._due.max(initial=0))
+        self._retrains, self._arrivals = False, self._arriving(end)
+        self._learn_until(end)
         times, values, lows, highs, qualities, members = map(np.concatenate, zip(*self._parts, strict=True))
         self.scans = Scans(times, values, lows, highs, qualities, members, tuple(self._member_ids))
         self._parts = []
@@ -101,12 +104,22 @@ class Playback:
             self._keep(self.engine.publish(observation.rows(slice(row - observed_from, end - observed_from))))
             row = end
 
+    def _arriving(self, until: int) -> Iterator[tuple[Lab, Outcome]]:
+        """The labs that are due by then. Each goes to whichever model is in force when it is taken."""
+        end = int(self._due.searchsorted(until, side="right"))
+        labs = [self._paired(index) for index in range(self._next_lab, end)]
+        while self._next_lab < end:
+            fold, waiting = self.engine.fold, labs[self._next_lab - end :]
+            for arrival in zip(waiting, fold.one_by_one(waiting), strict=True):
+                yield arrival
+                if self.engine.fold is not fold:
+                    break
+
     def _learn_until(self, time: int) -> bool:
         """Whether the model changed."""
         first = self.engine.fold
         while self._next_lab < len(self._due) and self._due[self._next_lab] <= time:
-            fold, lab = self.engine.fold, self._paired(self._next_lab)
-            outcome = fold.add(lab)
+            fold, (lab, outcome) = self.engine.fold, next(self._arrivals)
             self.doubted[self._next_lab] = outcome.status in ("quarantined", "rejected")
             for released in outcome.released:
                 self.doubted[self._index.get(released.id, self._next_lab)] = False

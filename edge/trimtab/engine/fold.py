@@ -6,7 +6,7 @@ whole and never changed.
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -86,20 +86,22 @@ class Fold:
         return self.extend([lab])[0]
 
     def extend(self, labs: Sequence[Lab]) -> list[Outcome]:
-        outcomes = []
+        return list(self.one_by_one(labs))
+
+    def one_by_one(self, labs: Sequence[Lab]) -> Iterator[Outcome]:
+        """Adds each lab only when its outcome is asked for. The members, which never change, run on many at once."""
         for start in range(0, len(labs), BATCH):
             batch = labs[start : start + BATCH]
             outputs, row = self._evaluate(batch), 0
             for lab in batch:
                 if reason := self.refusal(lab.value):
-                    outcomes.append(Outcome("rejected", reason))
+                    yield Outcome("rejected", reason)
                 elif lab.window is None:
-                    outcomes.append(Outcome("unmatched", "the tags at its sample time are not known"))
+                    yield Outcome("unmatched", "the tags at its sample time are not known")
                 else:
                     assert outputs is not None
-                    outcomes.append(self._judge(lab, outputs.rows(slice(row, row + 1))))
+                    yield self._judge(lab, outputs.rows(slice(row, row + 1)))
                 row += lab.window is not None
-        return outcomes
 
     def _evaluate(self, labs: Sequence[Lab]) -> Outputs | None:
         windows = [lab.window for lab in labs if lab.window is not None]
