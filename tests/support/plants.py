@@ -57,7 +57,7 @@ class Plant:
         return cls(
             folder.name,
             _milliseconds(tags.pop("time")),
-            tags.to_numpy(float),
+            tags.sort_index(axis=1).to_numpy(float),  # in the order that the commands read them
             _milliseconds(labs.sample_time),
             _milliseconds(labs.result_time),
             labs.value.to_numpy(float),
