@@ -20,14 +20,14 @@ def free_port(preferred: int = 0) -> int:
 class Cable:
     """Relays a port. While it is pulled, bytes vanish and neither end is told."""
 
-    def __init__(self, target: int) -> None:
-        self._target = target
+    def __init__(self, target: int, port: int = 0) -> None:
+        self._target, self.port = target, port
         self._ends: set[asyncio.StreamWriter] = set()
         self.pulled = False
 
     async def start(self) -> None:
-        self._server = await asyncio.start_server(self._relay, HOST, 0)
-        self.port: int = self._server.sockets[0].getsockname()[1]
+        self._server = await asyncio.start_server(self._relay, HOST, self.port)
+        self.port = self._server.sockets[0].getsockname()[1]
 
     async def stop(self) -> None:
         self._server.close()
@@ -46,7 +46,8 @@ class Cable:
             near_out.close()
             return
         self._ends |= {near_out, far_out}
-        await asyncio.gather(self._copy(near_in, far_out), self._copy(far_in, near_out))
+        if self._server.is_serving():
+            await asyncio.gather(self._copy(near_in, far_out), self._copy(far_in, near_out))
         self._ends -= {near_out, far_out}
         near_out.close()
         far_out.close()

@@ -1,5 +1,6 @@
 """Plays the faults in turn. One passes if the service behaves rightly and is good again afterwards."""
 
+import asyncio
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from trimtab.errors import UserError
 from trimtab.times import SECOND
 from trimtab_deploy.kiln import Kiln
+from trimtab_deploy.rig.parts import PATIENCE
 from trimtab_deploy.selftest.bench import Bench, open_bench
 from trimtab_deploy.selftest.faults import FAULTS, WrongBehaviour
 
@@ -27,7 +29,8 @@ async def play_fault(bench: Bench, name: str) -> Finding:
     expected = inspect.getdoc(fault) or ""
     try:
         await bench.until_good()
-        seen = await fault(bench)
+        async with asyncio.timeout(5 * PATIENCE):  # a fault has several waits of its own
+            seen = await fault(bench)
         await bench.until_good()
     except (WrongBehaviour, TimeoutError, UserError) as error:
         return Finding(name, expected, False, str(error) or "No answer came in time.")
