@@ -77,12 +77,13 @@ def resume(connection: Connection, model: Model) -> Progress:
     """Only reads."""
     seq, state = checkpoints.latest(connection, model.key)
     fold = Fold(model.bundle, model.settings, state)
-    labs = Ledger(connection, model.sensor).after(seq, model.bundle.layout)
-    new = [(seq, lab) for seq, lab in labs if not model.knows(seq, lab)]
-    # One at a time: a batch rounds differently, and the state must not depend on how labs were grouped.
-    return Progress(
-        model, fold, [(seq, lab, fold.add(lab)) for seq, lab in new], labs[-1][0] if labs else None
-    )
+    folded, last = [], None
+    # A new model passes over the whole queue, which would take tens of megabytes if it were read at once.
+    for last, lab in Ledger(connection, model.sensor).after(seq, model.bundle.layout):
+        if not model.knows(last, lab):
+            # One at a time: a batch rounds differently, and the state must not depend on how labs were grouped.
+            folded.append((last, lab, fold.add(lab)))
+    return Progress(model, fold, folded, last)
 
 
 def save(connection: Connection, progress: Progress) -> None:

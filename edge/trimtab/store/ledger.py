@@ -1,7 +1,7 @@
 """One sensor's labs, each with the raw tag windows behind it. The retraining queue is a part of them."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import groupby
 from sqlite3 import Connection
@@ -122,31 +122,22 @@ class Ledger:
     def has_window(self, seq: int) -> bool:
         return bool(self.connection.execute("SELECT 1 FROM windows WHERE seq = ?", (seq,)).fetchone())
 
-    def after(self, seq: int, layout: Layout) -> list[tuple[int, Lab]]:
-        """The labs that stand and have a window, in order of arrival."""
+    def after(self, seq: int, layout: Layout) -> Iterator[tuple[int, Lab]]:
+        """The labs that stand and have a window, in order of arrival. Each is read only when it is asked for."""
         return self._with_windows(layout, "labs.seq > ? AND status != ?", seq, WITHDRAWN)
 
-    def _with_windows(self, layout: Layout, where: str, *arguments: object) -> list[tuple[int, Lab]]:
+    def _with_windows(self, layout: Layout, where: str, *arguments: object) -> Iterator[tuple[int, Lab]]:
         rows = self.connection.execute(
             "SELECT labs.seq, labs.id, sample_time, result_time, value, follows_change, json, data FROM labs "
             "JOIN windows USING (seq) JOIN lists ON lists.id = layout "
             f"WHERE labs.sensor = ? AND {where} ORDER BY labs.seq",
             (self.sensor, *arguments),
         )
-        return [
-            (
-                lab[0],
-                Lab(
-                    lab[1],
-                    lab[2],
-                    lab[3],
-                    lab[4],
-                    _best_window(layout, (row[6:] for row in group)),
-                    bool(lab[5]),
-                ),
-            )
-            for lab, group in groupby(rows, lambda row: row[:6])
-        ]
+        for (seq, lab_id, sampled, arrived, value, follows_change), group in groupby(
+            rows, lambda row: row[:6]
+        ):
+            window = _best_window(layout, (row[6:] for row in group))
+            yield seq, Lab(lab_id, sampled, arrived, value, window, bool(follows_change))
 
     def queue(self, layout: Layout) -> LabWindows:
         labs = [lab for _, lab in self._with_windows(layout, _QUEUED)]

@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -111,7 +112,7 @@ def test_ledger_and_checkpoints_are_bounded(state, monkeypatch):
     assert "L5" in labs.queue(LAYOUT).ids and labs.find("L3")  # the rare one, and the withdrawn one
     checkpoints.forget_from(state, SENSOR, 810)
     seq, saved = checkpoints.latest(state, key)
-    assert seq == saved["count"] == 800 and len(labs.after(seq, LAYOUT)) == 200
+    assert seq == saved["count"] == 800 and len(list(labs.after(seq, LAYOUT))) == 200
 
 
 def test_a_window_is_given_in_the_layout_asked_for(state):
@@ -121,6 +122,21 @@ def test_a_window_is_given_in_the_layout_asked_for(state):
     )
     ((_, lab),) = labs.after(0, Layout((0, MINUTE), ("b", "new")))
     np.testing.assert_array_equal(lab.window, [[2, math.nan], [4, math.nan]])
+
+
+def test_passing_over_a_long_queue_holds_one_window_at_a_time(state):
+    labs, layout = Ledger(state, SENSOR), Layout(tuple(range(64)), tuple("abcdefghijklmnop"))
+    window = np.ones((64, 16))
+    for number in range(500):
+        labs.add_windows(
+            labs.add(LabRecord(str(number), number, number, 1, "accepted", "mqtt")), {layout: window}
+        )
+    tracemalloc.start()
+    try:
+        assert sum(lab.window.sum() for _, lab in labs.after(0, layout)) == 500 * window.size
+        assert tracemalloc.get_traced_memory()[1] < 50 * window.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_journal_is_bounded(scans, monkeypatch):
