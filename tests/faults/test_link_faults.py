@@ -33,6 +33,8 @@ def started(tmp_path_factory):
 def site(started):
     """No fault has a lasting effect, and no other tag's node is ever written."""
     started.wait_for("good")
+    # Reading resumes a moment before writing, and a new fault in that moment would raise no new event.
+    wait_until(lambda: all(started.sensor(kind)["writes"]["ok"] for kind in KINDS))
     started.client.wait_until_connected()
     started.client.clear()
     yield started
