@@ -36,9 +36,10 @@ PARTS = 6
 
 async def watch(process, samples):
     while True:
+        memory = process.memory_info()
         samples.append(
             {
-                "MB": process.memory_info().rss / 1e6,
+                "MB": (memory.rss - memory.shared) / 1e6,  # library pages come and go as the kernel pleases
                 "threads": process.num_threads(),
                 "files": process.num_fds(),
             }
